@@ -1,0 +1,84 @@
+# Each target sets up what it needs in .envs/, from Python 3, make and git alone.
+# Set-up prints to standard error, so the output of `make -s process` and `make -s python` is theirs alone.
+
+ENV ?= default
+RUN := tools/run $(ENV)
+READY := .envs/$(ENV)/.ready
+MAMBA := .envs/micromamba/bin/micromamba
+PROFILE := .scratch/profile-$(ENV)
+BENCH := tools/run default .envs/bench/bin/python -P -m deep_gnnwr.benchmarks
+DATA ?= data
+
+.PHONY: help demo test lint pytest test-3.40 test-install process python qgis zip bench screenshots docs clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: $(READY) ## Train on the Meuse survey; write three layers, a project and a picture to demo/
+	$(RUN) python examples/meuse.py demo
+
+test: lint pytest ## Lint, types and all tests, in real QGIS
+
+lint: $(READY)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	cd .scratch/path && ../../$(RUN) mypy --config-file ../../pyproject.toml -p deep_gnnwr
+
+pytest: $(READY)
+	$(RUN) pytest $(ARGS)
+
+test-3.40: ## The tests on QGIS 3.40
+	$(MAKE) pytest ENV=qgis340
+
+test-install: $(READY) .envs/notorch/.ready ## Install the zip and the engine into a QGIS without torch
+	$(RUN) pytest -m install $(ARGS)
+
+process: $(READY) ## qgis_process ARGS, with the plugin enabled in a scratch profile
+	@tools/profile $(PROFILE)
+	@QGIS_CUSTOM_CONFIG_PATH="$(CURDIR)/$(PROFILE)" $(RUN) qgis_process $(ARGS)
+
+# Without a script, Python would put this folder on its path, and our processing/ would hide QGIS's.
+python: $(READY) ## Python ARGS, with deep_gnnwr and qgis importable
+	@$(RUN) python $(if $(filter -%,$(firstword $(ARGS) -)),-P) $(ARGS)
+
+qgis: $(READY) ## The desktop, with the plugin loaded
+	@tools/profile $(PROFILE)
+	QT_QPA_PLATFORM=$${QT_QPA_PLATFORM:-xcb} $(RUN) qgis --noversioncheck --profiles-path $(PROFILE) $(ARGS)
+
+zip: ## dist/deep_gnnwr.zip, for QGIS's plugin installer
+	python3 tools/make_zip.py dist/deep_gnnwr.zip
+
+bench: .envs/bench/.ready ## The benchmarks, on the data in DATA; ARGS picks some (see ARGS=--help)
+	$(BENCH) --data "$(DATA)" $(ARGS)
+
+screenshots: $(READY) ## The pictures in docs/images, from the real desktop
+	$(RUN) python -P -m deep_gnnwr.tools.screenshots docs/images
+
+docs: $(READY) ## docs/algorithms.md, from the provider
+	$(RUN) python -P -m deep_gnnwr.tools.reference docs/algorithms.md
+
+clean: ## Remove everything that the targets made
+	rm -rf .envs .scratch dist demo benchmarks/results
+
+$(MAMBA):
+	@echo "Installing micromamba" >&2
+	@python3 -m venv .envs/bootstrap >&2
+	@.envs/bootstrap/bin/python -m pip install --quiet 'py-rattler>=0.20,<1' >&2
+	@.envs/bootstrap/bin/python tools/get_micromamba.py "$(CURDIR)/.envs/micromamba" >&2
+
+# The other environments are the default one with a line or two changed.
+EDIT_default :=
+EDIT_qgis340 := s/qgis=3.44/qgis=3.40/
+EDIT_notorch := /What the worker/,$$d
+
+.envs/%/.ready: environment.yml | $(MAMBA)
+	@echo "Installing the '$*' environment (about 1 GB, a few minutes)" >&2
+	@sed '$(EDIT_$*)' environment.yml >.envs/$*.yml
+	@$(MAMBA) create --yes --quiet --root-prefix "$(CURDIR)/.envs/micromamba" --prefix "$(CURDIR)/.envs/$*" --file .envs/$*.yml >&2
+	@touch $@
+
+.envs/bench/.ready: benchmarks/requirements.txt benchmarks/requirements-unpinned.txt .envs/default/.ready
+	tools/run default python -m venv --system-site-packages .envs/bench
+	.envs/bench/bin/python -m pip install --quiet -r benchmarks/requirements.txt
+	.envs/bench/bin/python -m pip install --quiet --no-deps -r benchmarks/requirements-unpinned.txt
+	@touch $@
