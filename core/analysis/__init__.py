@@ -1,0 +1,1 @@
+"""Scores, validation and explanations of a fitted model."""

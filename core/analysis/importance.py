@@ -1,0 +1,67 @@
+"""Permutation importance on held-out rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ..model import Model, Query
+from ..progress import Progress
+
+ROWS = 600  # predictions for each covariate, over all the folds
+LOCATION = "(location)"
+
+
+def _shuffled(model: Model, query: Query, name: str, donors: Query) -> Query:
+    coding, mine, theirs = model.encoding.coding, query.points, donors.points
+    if name == LOCATION:
+        space = (
+            torch.arange(mine.place.shape[1], device=mine.x.device)
+            < mine.place.shape[1] - model.encoding.timed
+        )
+        return replace(
+            query, points=replace(mine, place=torch.where(space, theirs.place, mine.place))
+        )
+    columns = np.zeros(mine.x.shape[1], dtype=bool)
+    columns[coding.spans.get(name, slice(0))] = True
+    swap, coded = (
+        mine.tensor(columns),
+        mine.tensor(np.array([each.name == name for each in coding.coded], dtype=bool)),
+    )
+    points = replace(
+        mine,
+        x=torch.where(swap, theirs.x, mine.x),
+        ranks=torch.where(swap, theirs.ranks, mine.ranks),
+        codes=torch.where(coded, theirs.codes, mine.codes),
+    )
+    return replace(query, points=points)
+
+
+class Importance:
+    """Gathers, fold by fold, how much the RMSE rises when one covariate is shuffled between
+    rows."""
+
+    def __init__(self, names: list[str], folds: int) -> None:
+        self.squared = dict.fromkeys([*names, LOCATION], 0.0)
+        self.intact, self.rows, self.rng = 0.0, ROWS // folds + 1, np.random.default_rng(0)
+
+    def add(self, model: Model, query: Query, y: np.ndarray, progress: Progress) -> None:
+        rows = np.resize(self.rng.permutation(len(y)), self.rows)
+        asked, donors = query[rows], query[self.rng.integers(len(y), size=self.rows)]
+
+        def error(query: Query) -> float:
+            return float(np.square(model.mean(query).numpy() - y[rows]).sum())
+
+        self.intact += error(asked)
+        for number, name in enumerate(self.squared, 1):
+            self.squared[name] += error(_shuffled(model, asked, name, donors))
+            progress.done(number / len(self.squared))
+
+    def percentages(self) -> dict[str, float]:
+        rises = {
+            name: 100 * (np.sqrt(value / (self.intact + 1e-300)) - 1)
+            for name, value in self.squared.items()
+        }
+        return dict(sorted(rises.items(), key=lambda item: -item[1]))

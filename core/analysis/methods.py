@@ -1,0 +1,10 @@
+"""The methods that scores are given for."""
+
+OURS = "GNNWR"
+METHODS = {
+    OURS: "Deep GNNWR",
+    "OLS": "Linear model (OLS)",
+    "GWR": "GWR",
+    "KRIGING": "Kriging",
+    "FOREST": "Random forest",
+}

@@ -1,0 +1,89 @@
+"""Whole fields that vary together in space and agree with the samples.
+
+A Gaussian field is drawn from the kriging member's kernel with random Fourier features. Kriging it
+from its own values at the samples, and keeping the error, gives errors with the right correlation:
+small near a sample, and unrelated across one. Each cell's error is then made exactly standard
+normal and sent through that cell's own predictive quantiles, so each cell keeps its predicted
+distribution.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from scipy.special import gammaincinv, ndtr, ndtri
+from torch import Tensor
+
+from ..data.points import Points, array
+from ..distributions.base import row_keys, uniforms
+from ..errors import InputError
+from ..members.kriging import KrigingPredictor
+from ..model import Model, Query
+
+WAVES = 512  # for each term of the kernel
+# Each term's name among the kernel's features, and the Matérn smoothness of its decay.
+TERMS = {"space": 0.5, "smooth": 1.5, "varying_space": 0.5, "lasting": 0.5}
+
+
+class Simulation:
+    def __init__(self, model: Model, count: int, seed: int) -> None:
+        if model.calibration.fallback < 0:
+            raise InputError(
+                "Simulation takes its spatial correlation from kriging, which this model lacks. "
+                "Train with the blend switched on, or with the kriging preset."
+            )
+        kriging = model.predictors[model.calibration.fallback]
+        assert isinstance(kriging, KrigingPredictor)
+        self.model, self.kriging, self.count, self.seed = model, kriging, count, seed
+        rng, one = np.random.default_rng(seed), model.samples.points[:1]
+        features = kriging.features(one)
+        # Short waves are rare but make the texture, so more are drawn, each with less weight.
+        even = (np.arange(WAVES) + 0.5) / WAVES
+        self.weight = one.tensor(np.sqrt(2 * 3 * even**2 / WAVES))
+        self.waves = {}
+        for term in (term for term in TERMS if term in features):
+            length = np.sqrt(2 * gammaincinv(TERMS[term], even**3))
+            frequency = rng.standard_normal((features[term].shape[1], WAVES)) / length
+            self.waves[term] = one.tensor(frequency), one.tensor(rng.uniform(0, 2 * np.pi, WAVES))
+        self.slopes = one.tensor(rng.standard_normal((kriging.member.form.covariates, WAVES)))
+        self.draws = one.tensor(rng.standard_normal((self._basis(one)[0].shape[1], count))).float()
+
+    def _basis(self, points: Points) -> tuple[Tensor, Tensor]:
+        """Functions whose products sum to the kernel, and the variance that is left as noise."""
+        features, log = self.kriging.features(points), self.kriging.kernel.log
+        parts = [features["linear"]]
+        for term, (frequency, phase) in self.waves.items():
+            wave = torch.cos(features[term] @ frequency + phase) * self.weight
+            if term == "varying_space":
+                parts.append(wave * (features["varying"] @ self.slopes))
+            else:
+                parts.append(
+                    wave
+                    * (log[term] / 2).exp()
+                    * (1 if term == "lasting" else features.get("level", 1))
+                )
+        noise = features["noise"][:, 0] + log["site"].exp()[0]
+        return torch.cat(parts, 1).float(), noise.float()
+
+    @torch.no_grad()
+    def __call__(self, query: Query) -> np.ndarray:
+        """(places, realisations). A place's values do not depend on which others are asked for."""
+        points, predicted = query.points, self.model.distribution(query)
+        weights = self.model.matrix(self.kriging.weights(points))
+        used = np.unique(weights.indices)
+        dense = points.tensor(weights[:, used].toarray()).float()
+        (basis, noise), (known_basis, known_noise) = (
+            self._basis(points),
+            self._basis(self.model.samples.points[used]),
+        )
+
+        def white(keys: np.ndarray, seed: int) -> Tensor:
+            return points.tensor(ndtri(uniforms(keys, self.count, seed))).float()
+
+        unexplained, carried = basis - dense @ known_basis, dense * known_noise.sqrt()
+        error = unexplained @ self.draws + noise.sqrt()[:, None] * white(predicted.keys, self.seed)
+        error -= carried @ white(row_keys(np.column_stack(divmod(used, 2**16))), self.seed + 1)
+        sd = (unexplained.square().sum(1) + carried.square().sum(1) + noise).sqrt()
+        return predicted.at_levels(
+            ndtr(array(error / sd[:, None]).astype(float)).clip(1e-6, 1 - 1e-6)
+        )

@@ -1,0 +1,102 @@
+"""Cross-validation of the whole method, beside plain methods on the same folds."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.covariates import Coding
+from ..data.neighbours import sites_of
+from ..data.schemes import Scheme
+from ..data.space import Space
+from ..data.table import Context, Table
+from ..data.usable import usable_rows
+from ..errors import InputError
+from ..fitting import fit
+from ..progress import SILENT, Progress
+from ..settings import Settings
+from ..storage.description import Origin
+from .baselines import Answer, least_squares, random_forest
+from .evaluation import Evaluation
+from .importance import Importance
+from .methods import METHODS, OURS
+from .scores import SCORED_LEVELS, score
+from .summary import describe
+
+CLASSIC = {"GWR": "gwr", "KRIGING": "kriging"}
+
+
+def validate(
+    table: Table,
+    target: np.ndarray,
+    context: Context,
+    settings: Settings,
+    scheme: Scheme,
+    fold_values: np.ndarray | None,
+    origin: Origin,
+    progress: Progress,
+) -> Evaluation:
+    rows, table, y = usable_rows(table, target, context, settings, progress)
+    names = Coding.learn(table, y, context.categorical, progress).names
+    space = Space.learn(table.coords, replace(context, lines=[]))
+    place, rng = space.place(table.coords), np.random.default_rng(settings.seed)
+    splits = scheme.splits(
+        place * space.unit, sites_of(place), None if fold_values is None else fold_values[rows], rng
+    )
+    answers: dict[str, list[Answer]] = defaultdict(list)
+    importance, variances, descriptions = Importance(names, len(splits)), [], []
+    for number, (known, asked) in enumerate(splits):
+        stage = f"Fold {number + 1} of {len(splits)}"
+        part = progress.part(
+            number / len(splits), (number + 1) / len(splits), stage
+        ).fractions_only()
+        training, test = table.take(known), table.take(asked)
+        try:
+            result = fit(training, y[known], context, settings, part.part(0, 0.65))
+        except InputError as error:
+            raise InputError(f"{stage} cannot be trained. {error}") from error
+        model, query = result.model, result.model.query(test)
+        predicted, exposure = model.distribution(query), np.asarray(query.exposure)
+        answers[OURS].append((predicted.mean, predicted.quantile(SCORED_LEVELS)))
+        variances.append(predicted.variance)
+        descriptions.append(describe(result, context, origin))
+        importance.add(model, query, y[asked] / exposure, part.part(0.65, 0.75))
+        for name, method in (("OLS", least_squares), ("FOREST", random_forest)):
+            mean, quantiles = method(model.samples, query.points)
+            answers[name].append((mean * exposure, quantiles * exposure[:, None]))
+        for name, preset in CLASSIC.items():
+            shape = "counts" if settings.distribution == "counts" else "automatic"
+            classic = Settings(preset, shape, seed=settings.seed, device=settings.device)
+            other = fit(training, y[known], context, classic, SILENT).model
+            predicted = other.distribution(other.query(test))
+            answers[name].append((predicted.mean, predicted.quantile(SCORED_LEVELS)))
+        part.done(1)
+
+    held = np.concatenate([asked for _, asked in splits])
+    joined = {
+        name: [np.concatenate(each) for each in zip(*parts, strict=True)]
+        for name, parts in answers.items()
+    }
+    members = dict.fromkeys(name for each in descriptions for name in each.shares)
+    shares = {
+        name: float(np.mean([each.shares.get(name, 0) for each in descriptions]))
+        for name in members
+    }
+    return Evaluation(
+        replace(descriptions[-1], rows=len(y), covariates=names, shares=shares),
+        scheme.meaning(len(splits)),
+        rows[held],
+        np.concatenate(
+            [np.full(len(asked), number) for number, (_, asked) in enumerate(splits, 1)]
+        ),
+        table.coords[held],
+        place[held],
+        y[held],
+        joined[OURS][0],
+        np.concatenate(variances),
+        joined[OURS][1],
+        {name: score(y[held], *joined[name]) for name in METHODS},
+        importance.percentages(),
+    )

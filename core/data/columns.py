@@ -1,0 +1,141 @@
+"""What the cells of one column mean: numbers, dates or classes."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timezone
+
+import numpy as np
+
+from ..errors import InputError
+
+_GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
+_SPACE = "[ \u00a0\u202f']"
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?((\d+|[1-9]\d{{0,2}}(({group}|{_SPACE})\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
+        r"([eE][+-]?\d+)?|[+-]?inf(inity)?",
+        re.IGNORECASE,
+    )
+    for mark, group in ((".", ","), (",", r"\."))
+}
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ].*)?")
+_LOCAL_DATE = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{2,4}( .*)?")
+_PADDED_CODE = re.compile(r"0\d+")
+_FILLS = (-9999.0, -99999.0, -999999.0, -999.0, -999.9, -9999.9, -32768.0, -32767.0, -2147483648.0)
+_UNSIGNED_FILLS = (9999.0, 32767.0, 65535.0, 99999.0, 999999.0, 2147483647.0, 4294967295.0)
+
+
+def is_text(values: np.ndarray) -> bool:
+    return values.dtype == object
+
+
+def _distinct(values: np.ndarray) -> list[str]:
+    return [cell for cell in dict.fromkeys(values.tolist()) if cell.strip().lower() not in _GAPS]
+
+
+def _days(cell: str) -> float:
+    moment = datetime.fromisoformat(cell.replace("/", "-").replace("Z", "+00:00"))
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86_400
+
+
+def _decimal_mark(name: str, cells: list[str], known: str) -> str:
+    fits = [mark for mark, form in _NUMBER.items() if all(map(form.fullmatch, cells))]
+    if not fits:
+        mark = max(_NUMBER, key=lambda mark: sum(map(bool, map(_NUMBER[mark].fullmatch, cells))))
+        odd = next(cell for cell in cells if not _NUMBER[mark].fullmatch(cell))
+        dates = " Write dates as 2024-12-31." if _LOCAL_DATE.fullmatch(odd) else ""
+        raise InputError(
+            f"'{name}' must hold numbers, but it has the text '{odd[:60]}'. "
+            f"Correct or empty that cell.{dates}"
+        )
+    if known in fits:
+        return known
+    comma = next((cell for cell in cells if "," in cell), None)
+    if len(fits) == 2 and comma:
+        raise InputError(
+            f"'{name}' has the value '{comma}', where the comma could mark decimals or thousands. "
+            "Convert the field to numbers first."
+        )
+    return fits[0]
+
+
+def decimal_mark(name: str, values: np.ndarray) -> str:
+    """The mark that a column's text settles on, or "" if it does not say."""
+    cells = [cell.strip() for cell in _distinct(values)] if is_text(values) else []
+    if any("," in cell for cell in cells) and not all(map(_ISO_DATE.fullmatch, cells)):
+        return _decimal_mark(name, cells, "")
+    return ""
+
+
+def as_numbers(name: str, values: np.ndarray, mark: str = "") -> np.ndarray:
+    """Floats with NaN for gaps and infinities; a date becomes days since 1970.
+
+    `mark` is the decimal mark to take where the text alone could mean either.
+    """
+    if is_text(values):
+        written = _distinct(values)
+        cells = [cell.strip().replace("\u2212", "-") for cell in written]
+        if all(map(_ISO_DATE.fullmatch, cells)):
+            try:
+                parsed = [_days(cell) for cell in cells]
+            except ValueError as error:
+                raise InputError(f"'{name}' has a date that cannot be read: {error}.") from None
+        else:
+            mark = _decimal_mark(name, cells, mark)
+            grouping = re.compile(_SPACE + ("|," if mark == "." else r"|\."))
+            parsed = [float(grouping.sub("", cell).replace(",", ".")) for cell in cells]
+        lookup = dict(zip(written, parsed, strict=True))
+        values = np.array([lookup.get(cell, np.nan) for cell in values.tolist()], dtype=float)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def holds_numbers(values: np.ndarray) -> bool:
+    """Whether a column is meant as a quantity, even if a few of its cells are not numbers."""
+    if not is_text(values):
+        return True
+    cells = [cell.strip().replace("\u2212", "-") for cell in _distinct(values)[:5000]]
+    if any(map(_PADDED_CODE.fullmatch, cells)) and all(map(str.isdigit, cells)):
+        return False
+    forms = (*_NUMBER.values(), _ISO_DATE, _LOCAL_DATE)
+    count = sum(any(form.fullmatch(cell.strip("%$€£ ")) for form in forms) for cell in cells)
+    return count == len(cells) or (count > 10 and count > len(cells) / 2)
+
+
+def _label(cell: str | float) -> str:
+    """One spelling for a class, so that 3, 3.0 and "03" in different layers agree."""
+    text = str(cell).strip()
+    if text.lower() in ("", "nan", "null", "#n/a"):
+        return ""
+    if text.lower() in ("true", "false"):
+        return str(int(text.lower() == "true"))
+    whole = re.fullmatch(r"(-?\d+)([.,]0*)?", text)
+    return str(int(whole[1])) if whole else text
+
+
+def as_classes(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The labels in order of first appearance, and each row's position among them (-1: a gap)."""
+    cells = (
+        values.tolist()
+        if is_text(values)
+        else np.where(np.isnan(values), "", values.astype(object)).tolist()
+    )
+    spelled = {cell: _label(cell) for cell in dict.fromkeys(cells)}
+    labels = [label for label in dict.fromkeys(spelled.values()) if label]
+    position = {label: index for index, label in enumerate(labels)}
+    lookup = {cell: position.get(label, -1) for cell, label in spelled.items()}
+    return labels, np.array([lookup[cell] for cell in cells], dtype=np.int64)
+
+
+def likely_fill(values: np.ndarray, genuine: np.ndarray | None = None) -> np.ndarray:
+    """Which cells hold a customary no-data number that lies far from the `genuine` values."""
+    single = np.clip(values, -3e38, 3e38).astype(np.float32)
+    suspect = np.isin(single, np.array(_FILLS + _UNSIGNED_FILLS, dtype=np.float32))
+    fill = np.abs(values) > 1e30
+    if suspect.any():
+        rest = values[~(suspect | fill | np.isnan(values))] if genuine is None else genuine
+        if len(rest):
+            low, high = rest.min(), rest.max()
+            outside = (values < low - (high - low) / 2) | (values > high + 2 * (high - low))
+            fill |= suspect & (outside | ((values < 0) & (low >= 0)))
+    return fill

@@ -1,0 +1,223 @@
+"""The coding of covariates, learned at training and stored with the model."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from .. import limits
+from ..errors import InputError
+from ..progress import Progress
+from ..storage.codec import storable
+from . import columns
+from .table import Table
+
+FEW_CLASSES = 12  # up to this many become 0/1 columns; more are kept as codes
+
+
+@storable
+@dataclass
+class Quantity:
+    name: str
+    centre: float
+    spread: float
+    knots: np.ndarray  # quantiles of the standardised values
+    scores: np.ndarray  # their normal scores
+    flags_gaps: bool  # gaps were common in training, so a gap may itself say something
+    decimal_mark: str
+
+    @classmethod
+    def learn(cls, name: str, values: np.ndarray, decimal_mark: str) -> Quantity:
+        known = np.sort(values[~np.isnan(values)])
+        knots = np.unique(np.quantile(known, np.linspace(0, 1, 33), method="nearest"))
+        middle = (np.searchsorted(known, knots) + np.searchsorted(known, knots, "right")) / 2
+        scores = ndtri(np.clip(middle / len(known), 0.004, 0.996))
+        # A rare 0/1 value would lie dozens of standard deviations out.
+        spread = float(np.ptp(known) / 2 if len(knots) == 2 else known.std())
+        centre, gaps = float(known.mean()), len(values) - len(known)
+        flags_gaps = gaps >= max(10, 0.01 * len(values))
+        return cls(
+            name, centre, spread, (knots - centre) / spread, scores, flags_gaps, decimal_mark
+        )
+
+    @property
+    def width(self) -> int:
+        return 1 + self.flags_gaps
+
+    @property
+    def extent(self) -> np.ndarray:
+        return self.knots[[0, -1]] * self.spread + self.centre
+
+    def numbers(self, cells: np.ndarray) -> np.ndarray:
+        return columns.as_numbers(self.name, cells, self.decimal_mark)
+
+    def encode(self, cells: np.ndarray, progress: Progress) -> np.ndarray:
+        values = _without_fill(self.name, self.numbers(cells), progress, self.extent)
+        standard = (values - self.centre) / self.spread
+        return np.column_stack([standard, np.isnan(values)][: self.width])
+
+
+@storable
+@dataclass
+class Category:
+    name: str
+    labels: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.labels) if len(self.labels) <= FEW_CLASSES else 0
+
+    def codes(self, cells: np.ndarray, progress: Progress) -> np.ndarray:
+        """Each row's class, counted from 1; 0 is a gap, and -1 a class that training did not
+        see."""
+        labels, position = columns.as_classes(cells)
+        known = {label: code for code, label in enumerate(self.labels, 1)}
+        if new := [label for label in labels if label not in known]:
+            progress.note(
+                f"'{self.name}' has classes that training did not see, such as '{new[0]}'. "
+                "They count as unknown."
+            )
+        return np.array([*(known.get(label, -1) for label in labels), 0])[position]
+
+
+Covariate = Quantity | Category
+
+
+def _without_fill(
+    name: str, values: np.ndarray, progress: Progress, genuine: np.ndarray | None = None
+) -> np.ndarray:
+    fill = columns.likely_fill(values, genuine)
+    if fill.any():
+        progress.note(
+            f"'{name}' holds {values[fill][0]:g}, a likely no-data value. It counts as a gap."
+        )
+    return np.where(fill, np.nan, values)
+
+
+def _learn_category(name: str, cells: np.ndarray, progress: Progress) -> Category | None:
+    if not columns.is_text(cells):
+        cells = _without_fill(name, cells, progress)
+    labels, _ = columns.as_classes(cells)
+    if len(labels) < 2:
+        progress.note(f"'{name}' is constant or empty, and is left out.")
+        return None
+    if len(labels) > max(FEW_CLASSES, 0.6 * len(cells)):
+        progress.note(f"'{name}' differs in most rows, like an id or free text, and is left out.")
+        return None
+    limits.check(len(labels), limits.CLASSES, f"classes in '{name}'", "Merge the rare ones.")
+    return Category(name, labels)
+
+
+def _learn_quantity(
+    name: str, cells: np.ndarray, seen: dict[str, np.ndarray], progress: Progress
+) -> Quantity | None:
+    values = _without_fill(name, columns.as_numbers(name, cells), progress)
+    known = values[~np.isnan(values)]
+    if len(known) < 2 or np.ptp(known) <= 1e-12 * np.abs(known).max():
+        progress.note(f"'{name}' is constant or empty, and is left out.")
+        return None
+    direction = _direction(values)
+    if twin := next((other for other in seen if abs(seen[other] @ direction) > 1 - 1e-10), None):
+        progress.note(f"'{name}' is a multiple or a copy of '{twin}', and is left out.")
+        return None
+    seen[name] = direction
+    counts_up = np.ptp(known) == len(known) - 1 and np.all(known % 1 == 0)
+    if (counts_up or re.fullmatch(r"(f|object|.*_)?id", name.lower())) and len(
+        np.unique(known)
+    ) == len(known):
+        progress.note(
+            f"'{name}' looks like a row id. Leave it out unless its order means something."
+        )
+    return Quantity.learn(name, values, columns.decimal_mark(name, cells))
+
+
+def _direction(values: np.ndarray) -> np.ndarray:
+    """A unit vector that two columns share, up to sign, when one is a linear map of the other."""
+    # Rows that span the whole range are kept, so that rare values still tell columns apart.
+    mixed = np.nan_to_num(values - np.nanmean(values))
+    sketch = np.bincount(np.arange(len(mixed)) % 4099, mixed)
+    return sketch / (np.linalg.norm(sketch) + 1e-300)
+
+
+@storable
+@dataclass
+class Coding:
+    covariates: list[Covariate]
+    offered: list[str]
+
+    @classmethod
+    def learn(
+        cls, table: Table, y: np.ndarray, categorical: list[str], progress: Progress
+    ) -> Coding:
+        limits.check(len(table.columns), limits.COVARIATES, "covariates", "Choose fewer.")
+        if unknown := [name for name in categorical if name not in table.columns]:
+            raise InputError(
+                f"'{unknown[0]}' is listed as a class, but is not among the covariates."
+            )
+        seen: dict[str, np.ndarray] = {}
+        learned = [
+            _learn_quantity(name, cells, seen, progress)
+            if name not in categorical and columns.holds_numbers(cells)
+            else _learn_category(name, cells, progress)
+            for name, cells in table.columns.items()
+        ]
+        target = _direction(y)
+        for name, direction in seen.items():
+            if abs(direction @ target) > 1 - 1e-10:
+                raise InputError(f"The covariate '{name}' is a copy of the target. Leave it out.")
+        return cls([covariate for covariate in learned if covariate], list(table.columns))
+
+    @property
+    def names(self) -> list[str]:
+        return [covariate.name for covariate in self.covariates]
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        return [each for each in self.covariates if isinstance(each, Quantity)]
+
+    @property
+    def coded(self) -> list[Category]:
+        """The covariates with too many classes for 0/1 columns."""
+        return [each for each in self.covariates if isinstance(each, Category) and not each.width]
+
+    @property
+    def spans(self) -> dict[str, slice]:
+        """Each covariate's columns in the encoded matrix."""
+        ends = np.cumsum([covariate.width for covariate in self.covariates])
+        return {
+            covariate.name: slice(int(end) - covariate.width, int(end))
+            for covariate, end in zip(self.covariates, ends, strict=True)
+        }
+
+    def encode(self, table: Table, progress: Progress) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Standardised values with NaN for gaps, class codes, and which rows have a new class.
+
+        An absent column is all gaps.
+        """
+        x = np.full((len(table), sum(each.width for each in self.covariates)), np.nan, np.float32)
+        codes = np.zeros((len(table), len(self.coded)), dtype=np.int64)
+        spans, new_class = self.spans, np.zeros(len(table), dtype=bool)
+        for covariate in (each for each in self.covariates if each.name in table.columns):
+            cells, span = table.columns[covariate.name], spans[covariate.name]
+            if isinstance(covariate, Quantity):
+                x[:, span] = covariate.encode(cells, progress)
+                continue
+            code = covariate.codes(cells, progress)
+            new_class |= code < 0
+            if covariate.width:
+                x[code > 0, span] = np.eye(covariate.width)[code[code > 0] - 1]
+            else:
+                codes[:, self.coded.index(covariate)] = code.clip(0)
+        return x, codes, new_class
+
+    def ranks(self, x: np.ndarray) -> np.ndarray:
+        """Normal scores, which spread out a skewed covariate. 0/1 columns stay as they are."""
+        ranks, spans = x.astype(np.float32), self.spans
+        for quantity in self.quantities:
+            if len(quantity.knots) > 2:
+                column = spans[quantity.name].start
+                ranks[:, column] = np.interp(x[:, column], quantity.knots, quantity.scores)
+        return ranks

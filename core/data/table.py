@@ -1,0 +1,48 @@
+"""Rows as the user has them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..storage.codec import storable
+
+
+@storable
+@dataclass
+class Table:
+    """Covariates by name, with a place for each row.
+
+    A column is floats with NaN for a gap, or an object array of text with "" for a gap.
+    `extras` may hold the columns "time", "exposure" and "order".
+    """
+
+    coords: np.ndarray
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.coords)
+
+    def take(self, rows: np.ndarray | slice) -> Table:
+        return Table(
+            self.coords[rows],
+            {name: values[rows] for name, values in self.columns.items()},
+            {name: values[rows] for name, values in self.extras.items()},
+        )
+
+    def with_column(self, name: str, values: np.ndarray) -> Table:
+        return Table(self.coords, {**self.columns, name: values}, self.extras)
+
+
+@storable
+@dataclass
+class Context:
+    """What the columns and coordinates of a training table mean."""
+
+    target: str = "y"
+    categorical: list[str] = field(default_factory=list)
+    geographic: bool = False  # coordinates are longitude and latitude in degrees
+    extra_names: dict[str, str] = field(default_factory=dict)  # the field behind each extra
+    lines: list[np.ndarray] = field(default_factory=list)  # distance is measured along these

@@ -1,0 +1,40 @@
+"""Where to compute."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from .errors import InputError
+
+GPU_WORTHWHILE_ROWS = 20_000
+ROWS_PER_THREAD, MOST_THREADS = 800, 8
+
+
+def choose_device(setting: str, rows: int) -> torch.device:
+    # Freeing one large block makes glibc reuse memory for mid-sized arrays instead of mapping fresh
+    # pages for each, which otherwise takes a tenth of the time.
+    np.empty(31 * 2**20, dtype=np.uint8)
+    if setting == "cuda" and not torch.cuda.is_available():
+        raise InputError(
+            "The device is set to CUDA, but torch finds no CUDA GPU. Choose Automatic or CPU, "
+            "or install a CUDA build of torch."
+        )
+    worthwhile = (
+        setting == "automatic" and rows >= GPU_WORTHWHILE_ROWS and torch.cuda.is_available()
+    )
+    return torch.device("cuda" if setting == "cuda" or worthwhile else "cpu")
+
+
+@contextmanager
+def threads_for(rows: int) -> Iterator[None]:
+    """On a small table, threads would spend longer waiting for each other than working."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(before, 1 + rows // ROWS_PER_THREAD, MOST_THREADS))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,171 @@
+"""The kriging member's covariance function.
+
+    constant + linear + exponential in space
+    + linear x exponential            (coefficients that vary over space)
+    + Matérn in covariates and space  (smooth effects and their interactions)
+    + terms for a shared class, a shared site, and what a place keeps through time
+
+Each covariate has its own scale in each term, and priors pull those scales together.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..data.points import Points
+from ..storage.codec import storable
+from .priors import Prior, Priors
+
+
+def distances(a: Tensor, b: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
+    """All pairs, by one matrix product. Double precision keeps short distances exact enough."""
+    one_a, one_b = torch.ones_like(a[..., :1]), torch.ones_like(b[..., :1])
+    left = torch.cat([a, a.square().sum(-1, keepdim=True) + 1e-14, one_a], -1)
+    right = torch.cat([-2 * b, one_b, b.square().sum(-1, keepdim=True)], -1)
+    return (left @ right.mT).to(dtype).clamp(min=1e-14).sqrt()
+
+
+@storable
+@dataclass
+class KernelForm:
+    """Which terms the kernel has."""
+
+    covariates: int
+    coded: int
+    dimensions: int  # of space alone
+    timed: bool
+    spacing: float  # the typical distance between samples
+    classic: bool  # universal kriging: a linear trend and an exponential covariance
+
+    def priors(self) -> Priors:
+        p, rate = self.covariates, -0.5 * math.log(4 * self.spacing)
+        per_covariate = -0.5 * math.log(max(p, 1))
+        return Priors(
+            noise=Prior(-2.0, 2.5),
+            exposure_noise=Prior(-2.0, 2.5),
+            site=Prior(-3.0, 2.0),
+            constant=Prior(0.0, 1.0),
+            level=Prior(0.0, 0.3, 2),
+            slope=Prior(per_covariate - 0.7, 1.5),
+            slopes=Prior(0.0, 1.0, p),
+            space=Prior(-1.5, 2.5),
+            space_rate=Prior(rate, 1.5),
+            stretch=Prior(0.0, 0.25, 2),
+            varying=Prior(per_covariate - 1.5, 1.5),
+            varyings=Prior(0.0, 1.0, p),
+            varying_rate=Prior(0.0, 1.0),
+            smooth=Prior(-1.2, 2.0),
+            smooth_rate=Prior(0.0 if p else rate, 1.5),
+            effect=Prior(per_covariate - 0.3, 1.0),
+            effects=Prior(0.0, 1.0, p),
+            classes=Prior(-3.0, 2.0, self.coded),
+            time_rates=Prior(0.0, 2.5, 3),
+            lasting=Prior(-2.5, 2.0),
+            lasting_rate=Prior(rate, 1.5),
+        )
+
+
+class Kernel:
+    """`offsets` may have a leading dimension, for one kernel to each batch of points."""
+
+    def __init__(self, form: KernelForm, offsets: Tensor, slopes: Tensor) -> None:
+        self.form, self.slopes = form, slopes
+        self.log = {key: v[..., None, :] for key, v in form.priors().values(offsets).items()}
+
+    def _size(self, name: str) -> Tensor:
+        return self.log[name].exp()
+
+    def _space(self, points: Points) -> Tensor:
+        space = points.place[..., : self.form.dimensions]
+        if self.form.dimensions != 2:
+            return space
+        # The exponential of a symmetric matrix without trace: a stretch along any direction.
+        a, b = self.log["stretch"].unbind(-1)
+        norm = (a * a + b * b + 1e-12).sqrt()
+        cosh, sinh = norm.cosh(), norm.sinh() / norm
+        east, north = space.unbind(-1)
+        return torch.stack(
+            [
+                (cosh + sinh * a) * east + sinh * b * north,
+                sinh * b * east + (cosh - sinh * a) * north,
+            ],
+            -1,
+        )
+
+    def features(self, points: Points, x: Tensor) -> dict[str, Tensor]:
+        """`x` is what the effects are linear in."""
+        form, space, x = self.form, self._space(points), x[..., : self.form.covariates].double()
+
+        def scaled(term: int, rate: str) -> Tensor:
+            if not form.timed:
+                return space * self._size(rate)
+            time = points.place[..., -1:] * self._size("time_rates")[..., term, None]
+            return torch.cat([space, time], -1) * self._size(rate)
+
+        one = torch.ones_like(space[..., :1])
+        slopes = 30.0 if form.classic else self._size("slope") * self._size("slopes")
+        constant = 30.0 if form.classic else self._size("constant").sqrt()
+        features = {
+            "linear": torch.cat([one * constant, x * slopes], -1),
+            "space": scaled(0, "space_rate"),
+            "codes": points.codes,
+            "noise": self._size("noise")
+            + self._size("exposure_noise") * points.noise[..., None]
+            + 1e-5,
+            "site": points.site[..., None],
+        }
+        if form.timed:
+            features["lasting"] = space * self._size("lasting_rate")
+        if not form.classic:
+            softened = ((points.ranks + points.x.clamp(-4, 4)) / 2)[..., : form.covariates]
+            effects = softened * self._size("effect") * self._size("effects")
+            features["smooth"] = torch.cat([scaled(1, "smooth_rate"), effects], -1)
+            if form.covariates:
+                # Signal and noise may grow with the level that the covariates suggest.
+                growth = (self.log["level"] * 2 * torch.tanh(x @ self.slopes[..., None] / 2)).exp()
+                features["level"] = growth[..., :1]
+                features["noise"] = features["noise"] * growth[..., 1:].square()
+                features["varying"] = x * self._size("varying") * self._size("varyings")
+                features["varying_space"] = scaled(2, "varying_rate")
+        return features
+
+    def between(
+        self, a: dict[str, Tensor], b: dict[str, Tensor], dtype: torch.dtype = torch.float64
+    ) -> Tensor:
+        def far(term: str) -> Tensor:
+            return distances(a[term], b[term], dtype)
+
+        def product(term: str) -> Tensor:
+            return a[term].to(dtype) @ b[term].to(dtype).mT
+
+        def size(name: str) -> Tensor:
+            return self._size(name).to(dtype)
+
+        total = torch.exp(self.log["space"].to(dtype) - far("space"))
+        if "smooth" in a:
+            distance = far("smooth")
+            total = total + (1 + distance) * torch.exp(self.log["smooth"].to(dtype) - distance)
+        if "level" in a:
+            total = total * product("level") + product("varying") * torch.exp(-far("varying_space"))
+        if "lasting" in a:
+            total = total + size("lasting") * torch.exp(-far("lasting"))
+        for column in range(self.form.coded):
+            mine, theirs = a["codes"][..., column, None], b["codes"][..., None, :, column]
+            total = total + size("classes")[..., column, None] * ((mine == theirs) & (mine > 0))
+        if a is b:
+            total = total + size("site") * (a["site"] == a["site"].mT)
+        return total + product("linear")
+
+    def variance(self, a: dict[str, Tensor]) -> Tensor:
+        """The prior variance at a new place, without the noise."""
+        total = self._size("space") + (self._size("smooth") if "smooth" in a else 0)
+        if "level" in a:
+            total = total * a["level"].square() + a["varying"].square().sum(-1, keepdim=True)
+        if "lasting" in a:
+            total = total + self._size("lasting")
+        total = total + self._size("classes").sum(-1, keepdim=True) + self._size("site")
+        return total[..., 0] + a["linear"].square().sum(-1)

@@ -1,0 +1,1 @@
+"""The neural member: learned weights for the local solve."""

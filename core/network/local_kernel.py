@@ -1,0 +1,66 @@
+"""The kernel of the network's solve, over a query and its few samples."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from .encoder import Layout
+
+PACE = 6.0  # these few parameters must travel further than a layer's weights do
+
+
+class LocalKernel(nn.Module):
+    """constant + exponential in space + Gaussian in (covariates, key) + their product + linear."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.spacing = layout.spacing
+        self.sizes = nn.Parameter(torch.zeros(6))
+        self.rates = nn.Parameter(torch.zeros(2, layout.covariates))
+        self.shared = nn.Parameter(torch.zeros(2))
+        self.timed = layout.timed
+        self.time_rate = nn.Parameter(torch.zeros(()))
+
+    def noise(self) -> Tensor:
+        return torch.exp(PACE * self.sizes[5] - 2) + 1e-3
+
+    def forward(
+        self, offset: Tensor, ranks: Tensor, x: Tensor, key: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """From the samples' differences to the query: the kernel between the samples, between them
+        and the query, and of the query with itself."""
+        constant, space, alike, both, rate, _ = (PACE * self.sizes - 2).exp()
+        start = -0.5 * math.log(max(x.shape[-1], 1)) - 1.2
+        scales = (PACE * (self.rates / 2 + self.shared[:, None]) + start).exp()
+        if self.timed:
+            offset = torch.cat(
+                [offset[..., :-1], offset[..., -1:] * (PACE * self.time_rate).exp()], -1
+            )
+        traits = torch.cat([ranks * scales[0], key], -1)
+        own = -(traits * traits).sum(-1).clamp(max=40)
+        similar = (
+            torch.baddbmm(own[..., None] + own[:, None], traits, traits.mT, alpha=2)
+            .clamp(-30, 0)
+            .exp()
+        )
+        position = offset / self.spacing
+        squared = (position * position).sum(-1) + 1e-8
+        between = torch.baddbmm(
+            squared[..., None] + squared[:, None], position, position.mT, alpha=-2
+        )
+        between = between.masked_fill_(
+            torch.eye(between.shape[-1], dtype=torch.bool, device=x.device), 0
+        )
+        near = torch.exp(-rate * between.clamp(min=1e-8).sqrt())
+
+        # (1 + a near) (1 + b similar) expands to the four terms, in fewer passes over the pairs.
+        def terms(near: Tensor, similar: Tensor) -> Tensor:
+            return torch.addcmul(alike * similar, near, space + both * similar)
+
+        slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=0.4)
+        kernel = torch.baddbmm(terms(near, similar), slopes, slopes.mT)
+        cross = terms(torch.exp(-rate * squared.sqrt()), own.exp()) + 0.16
+        return kernel, cross, space + alike + both + 0.16

@@ -1,0 +1,104 @@
+"""The report's plots, as data addresses. They hold no text of the user's, whose script a font
+may lack."""
+
+from __future__ import annotations
+
+import base64
+import io
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..analysis.evaluation import Evaluation
+from ..analysis.scores import LEVELS
+
+INK, GREY = "#23608f", "#8a949c"
+MOST_POINTS = 6000
+
+
+def _axes(width: float = 4.4) -> Axes:
+    axes = Figure(figsize=(width, 4.2), layout="constrained").subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _address(axes: Axes) -> str:
+    image = io.BytesIO()
+    axes.figure.savefig(image, format="png", dpi=150, metadata={"Software": None})  # type: ignore[union-attr]
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _shown(evaluation: Evaluation) -> tuple[slice, float]:
+    """Which rows to draw, and a marker size to suit their number."""
+    count = len(evaluation.observed)
+    return slice(None, None, -(-count // MOST_POINTS)), float(np.clip(6000 / count, 4, 30))
+
+
+def observed_against_predicted(evaluation: Evaluation) -> str:
+    axes, (rows, size) = _axes(), _shown(evaluation)
+    axes.scatter(
+        evaluation.mean[rows], evaluation.observed[rows], size, INK, alpha=0.5, linewidths=0
+    )
+    low, high = (
+        min(axes.get_xlim()[0], axes.get_ylim()[0]),
+        max(axes.get_xlim()[1], axes.get_ylim()[1]),
+    )
+    axes.plot([low, high], [low, high], color=GREY, linewidth=1)
+    axes.set(xlabel="Predicted mean", ylabel="Observed", xlim=(low, high), ylim=(low, high))
+    axes.locator_params(nbins=5)
+    return _address(axes)
+
+
+def calibration(evaluation: Evaluation) -> str:
+    axes, observed = _axes(), evaluation.observed[:, None]
+    lower = np.arange(49)
+    inside = (evaluation.quantiles[:, lower] <= observed) & (
+        observed <= evaluation.quantiles[:, 98 - lower]
+    )
+    stated = 1 - 2 * LEVELS[lower]
+    chance = 2 * np.sqrt(stated * (1 - stated) / len(observed))
+    axes.fill_between(
+        100 * stated,
+        100 * (stated - chance),
+        100 * (stated + chance),
+        color=GREY,
+        alpha=0.25,
+        linewidth=0,
+    )
+    axes.plot([0, 100], [0, 100], color=GREY, linewidth=1)
+    axes.plot(100 * stated, 100 * inside.mean(0), color=INK, linewidth=2)
+    axes.set(
+        xlabel="Stated interval (%)",
+        ylabel="Observations inside it (%)",
+        xlim=(0, 100),
+        ylim=(0, 100),
+    )
+    return _address(axes)
+
+
+def residual_map(evaluation: Evaluation) -> str:
+    axes, (rows, size) = _axes(7.5), _shown(evaluation)
+    (x, y), residual = evaluation.coords[rows].T, evaluation.residual[rows]
+    aspect, geographic = 1.0, evaluation.description.geographic
+    if geographic:
+        x = min(x, x % 360, key=lambda lon: np.ptp(lon).round(6))
+        aspect = 1 / max(np.cos(np.radians(y.mean())), 0.2)
+    limit = float(np.quantile(np.abs(residual), 0.97)) + 1e-12
+    dots = axes.scatter(
+        x,
+        y,
+        size,
+        residual,
+        cmap="RdBu_r",
+        vmin=-limit,
+        vmax=limit,
+        edgecolors=GREY,
+        linewidths=size / 75,
+    )
+    axes.set_aspect(aspect, adjustable="datalim")
+    axes.ticklabel_format(useOffset=False, style="plain")
+    axes.locator_params(nbins=5)
+    axes.set(xlabel="Longitude" if geographic else "x", ylabel="Latitude" if geographic else "y")
+    axes.figure.colorbar(dots, label="Observed minus predicted", extend="both")
+    return _address(axes)

@@ -1,0 +1,203 @@
+"""Every option of a model, declared once.
+
+The Python API, the Processing parameters, the dock and the model file all derive from `Settings`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from .errors import InputError
+from .storage.codec import storable
+
+
+@dataclass(frozen=True)
+class Option:
+    label: str
+    help: str
+    section: str
+    choices: dict[str, str] | None = None  # value -> label; Processing numbers them in this order
+    limits: tuple[float, float] | None = None
+    zero: str = ""  # what a value of 0 means, where it is special
+
+
+def option(default: Any, label: str, help: str, section: str, **details: Any) -> Any:
+    return field(default=default, metadata={"option": Option(label, help, section, **details)})
+
+
+@storable
+@dataclass(frozen=True)
+class Settings:
+    preset: str = option(
+        "balanced",
+        "Preset",
+        "Balanced suits most jobs. Fast trains for less time, and thorough for longer with an "
+        "ensemble of networks. Classic GWR and kriging are those methods alone.",
+        "main",
+        choices={
+            "balanced": "Balanced",
+            "fast": "Fast",
+            "thorough": "Thorough",
+            "gwr": "Classic GWR",
+            "kriging": "Kriging",
+        },
+    )
+    distribution: str = option(
+        "automatic",
+        "Distribution",
+        "The shape of the predicted distribution. Automatic chooses on held-out rows. None gives "
+        "every place the same spread. Mixture and diffusion can have several peaks. Counts is "
+        "a negative binomial for whole numbers of events.",
+        "main",
+        choices={
+            "automatic": "Automatic",
+            "none": "None (same spread everywhere)",
+            "gaussian": "Gaussian",
+            "mixture": "Mixture",
+            "diffusion": "Diffusion",
+            "counts": "Counts",
+        },
+    )
+    cnn: bool = option(
+        True, "CNN", "Reads the pattern of values on a small grid around each place.", "cnn"
+    )
+    patch_size: int = option(
+        5, "Grid size", "Cells along each side of the CNN's grid.", "cnn", limits=(3, 15)
+    )
+    lstm: bool = option(
+        True, "LSTM", "Scans the neighbours in order, so that one can screen the next.", "lstm"
+    )
+    lstm_order: str = option(
+        "distance",
+        "Scan order",
+        "The order in which the LSTM meets the neighbours: outwards, around the compass (for "
+        "wind or slope), or by the order field (such as distance along a stream).",
+        "lstm",
+        choices={"distance": "By distance", "bearing": "By bearing", "field": "By a field"},
+    )
+    attention: bool = option(
+        True, "Attention", "Finds similar samples, however far away they are.", "attention"
+    )
+    similar_samples: int = option(
+        4,
+        "Similar samples",
+        "How many samples attention adds to each place's neighbours.",
+        "attention",
+        limits=(1, 64),
+    )
+    neighbours: int = option(
+        18,
+        "Neighbours",
+        "How many of the nearest samples the network weighs for each place.",
+        "weights",
+        limits=(3, 256),
+    )
+    weighting: str = option(
+        "solve",
+        "Use of the weights",
+        "The solve treats each weight as that sample's precision in a small kriging system. The "
+        "paper's weighted mean cannot leave the range of the neighbours' values.",
+        "weights",
+        choices={"solve": "Local solve", "mean": "The paper's weighted mean"},
+    )
+    loss: str = option(
+        "hybrid",
+        "Loss",
+        "What the network minimises: squared error, the negative log-likelihood, or a blend.",
+        "weights",
+        choices={"hybrid": "Hybrid", "mse": "Squared error", "likelihood": "Likelihood"},
+    )
+    alpha: float = option(
+        0.6, "Alpha", "The share of squared error in the hybrid loss.", "expert", limits=(0, 1)
+    )
+    network: bool = option(
+        True, "Use the network", "Switch off to blend the classical members only.", "expert"
+    )
+    blend: bool = option(
+        True,
+        "Blend with classical members",
+        "Also fits kriging and local regression, and blends all by their held-out errors.",
+        "expert",
+    )
+    target_scale: str = option(
+        "automatic",
+        "Target's scale",
+        "The scale on which the target is modelled. Results are always in its own units.",
+        "expert",
+        choices={"automatic": "Automatic", "plain": "As it is", "root": "Root", "log": "Log"},
+    )
+    steps: int = option(
+        0,
+        "Training steps",
+        "The most steps that the network trains for; it stops early when it no longer improves. "
+        "0 follows the preset and the number of rows.",
+        "expert",
+        limits=(0, 100_000),
+        zero="Automatic",
+    )
+    gwr_kernel: str = option(
+        "bisquare",
+        "GWR kernel",
+        "How classic GWR's weights fall with distance.",
+        "gwr",
+        choices={"bisquare": "Bisquare", "gaussian": "Gaussian", "exponential": "Exponential"},
+    )
+    adaptive: bool = option(
+        True,
+        "Adaptive GWR bandwidth",
+        "Classic GWR's bandwidth is a number of neighbours if on, and a distance if off.",
+        "gwr",
+    )
+    bandwidth: float = option(
+        0.0,
+        "GWR bandwidth",
+        "In neighbours, or in metres (map units without a CRS). 0 chooses it by AICc.",
+        "gwr",
+        limits=(0, 1e9),
+        zero="Automatic",
+    )
+    seed: int = option(
+        0, "Seed", "The same seed gives the same result.", "expert", limits=(0, 2**31 - 1)
+    )
+    device: str = option(
+        "automatic",
+        "Device",
+        "Where to compute. Automatic takes a CUDA GPU if there is one and the job is large.",
+        "expert",
+        choices={"automatic": "Automatic", "cpu": "CPU", "cuda": "CUDA GPU"},
+    )
+
+    def __post_init__(self) -> None:
+        for name, spec in OPTIONS.items():
+            value, kind = getattr(self, name), type(getattr(Settings, name))
+            if spec.choices and value not in spec.choices:
+                raise InputError(f"{name} must be one of {', '.join(spec.choices)}, not {value!r}.")
+            if kind is bool and value not in (True, False):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
+            if spec.limits:
+                low, high = spec.limits
+                number, noun = (Integral, "whole number") if kind is int else (Real, "number")
+                if not (isinstance(value, number) and low <= float(value) <= high):
+                    raise InputError(
+                        f"{name} must be a {noun} from {low} to {high}, not {value!r}."
+                    )
+        if not (self.is_classic or self.network or self.blend):
+            raise InputError("Nothing is left to fit: switch on the network or the blend.")
+        if self.distribution in ("mixture", "diffusion") and not self.has_network:
+            raise InputError(
+                f"The {self.distribution} distribution needs the network. Switch it on with the "
+                "balanced, fast or thorough preset, or choose another distribution."
+            )
+
+    @property
+    def is_classic(self) -> bool:
+        return self.preset in ("gwr", "kriging")
+
+    @property
+    def has_network(self) -> bool:
+        return self.network and not self.is_classic
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}

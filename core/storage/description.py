@@ -1,0 +1,42 @@
+"""What QGIS needs to know about a model, readable without torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..settings import Settings
+from .codec import storable
+
+
+@storable
+@dataclass
+class Origin:
+    """Where the training rows came from. Empty for a model fitted from arrays."""
+
+    layer: str = ""
+    crs: str = ""  # the layer's CRS, as WKT
+    extent: list[float] = field(default_factory=list)  # xmin, ymin, xmax, ymax in that CRS
+    model_crs: str = ""  # the CRS of the model's own coordinates
+    metres_per_unit: float = 1.0  # those were multiplied by this
+    rasters: list[str] = field(default_factory=list)  # the covariates that came from rasters
+
+
+@storable
+@dataclass
+class Description:
+    settings: Settings
+    target: str
+    columns: list[str]  # all that were offered
+    covariates: list[str]  # those that are used
+    classes: list[str]
+    extra_names: dict[str, str]
+    geographic: bool
+    rows: int
+    bounds: list[float]  # xmin, ymin, xmax, ymax of the model's own coordinates
+    scale: str
+    family: str
+    shares: dict[str, float]  # of each member in the blend
+    gates: dict[str, float]  # of each pathway in the network
+    scores: dict[str, float]  # out of fold
+    linear_scores: dict[str, float]  # of least squares, on the same folds
+    origin: Origin

@@ -1,0 +1,159 @@
+"""Starts the worker on first use, keeps it warm, and ends it on cancel."""
+
+from __future__ import annotations
+
+import queue
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import CancelledError, GnnwrError, WorkerError
+from ..progress import Event
+from . import messages
+
+POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    program: str
+    environment: dict[str, str]
+
+    def start(self, *arguments: str, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                [self.program, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env=self.environment,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            raise WorkerError(
+                f"Cannot start the Python at {self.program}: {error.strerror}. Correct the "
+                "interpreter "
+                "in Settings > Options > Processing > Providers > Deep GNNWR, or leave it empty."
+            ) from error
+
+
+def _diagnosis(output: str) -> str:
+    last = output.strip().rpartition("\n")[2]
+    if "No module named" in last:
+        return f"The worker's Python lacks a package ({last}). Run 'Install the engine'."
+    if "WinError 1114" in output or "WinError 126" in output:
+        return "torch cannot load. Install Microsoft's Visual C++ runtime, then restart QGIS."
+    return (
+        f"The worker process stopped, perhaps for lack of memory. Run the job again. {last}".strip()
+    )
+
+
+class _Process:
+    def __init__(self, interpreter: Interpreter) -> None:
+        self.interpreter, self.log = interpreter, tempfile.TemporaryFile()  # noqa: SIM115 (closed in `end`)
+        self.child = interpreter.start(str(Path(__file__).with_name("launch.py")), stderr=self.log)
+
+    def exchange(self, message: Any, inbox: queue.SimpleQueue[Event]) -> None:
+        """Runs on its own thread, since a pipe can block for longer than Cancel may take."""
+        assert self.child.stdin and self.child.stdout
+        try:
+            messages.write(self.child.stdin, message)
+            event: Event = {}
+            while not event.keys() & {"result", "error"}:
+                inbox.put(event := messages.read(self.child.stdout))
+        except Exception:
+            inbox.put({"stopped": True})
+
+    def end(self) -> str:
+        """Returns what the process printed."""
+        self.child.kill()
+        self.child.wait()
+        for pipe in filter(None, (self.child.stdin, self.child.stdout)):
+            with suppress(OSError):
+                pipe.close()
+        with self.log:
+            self.log.seek(0)
+            return self.log.read().decode(errors="replace")
+
+
+class Worker:
+    """One job runs at a time; others wait their turn."""
+
+    def __init__(self) -> None:
+        self._process: _Process | None = None
+        self._turn, self._state = threading.Lock(), threading.RLock()
+
+    @property
+    def pid(self) -> int | None:
+        process = self._process
+        return process.child.pid if process else None
+
+    def start(self, interpreter: Interpreter) -> _Process:
+        with self._state:
+            process = self._process
+            if (
+                not process
+                or process.interpreter != interpreter
+                or process.child.poll() is not None
+            ):
+                self.stop()
+                self._process = process = _Process(interpreter)
+            return process
+
+    def stop(self) -> str:
+        with self._state:
+            process, self._process = self._process, None
+            return process.end() if process else ""
+
+    def call(
+        self,
+        interpreter: Interpreter,
+        job: str,
+        arguments: dict[str, Any],
+        on_event: Callable[[Event], None],
+        cancelled: Callable[[], bool],
+    ) -> Any:
+        while not self._turn.acquire(timeout=POLL_SECONDS):
+            if cancelled():
+                raise CancelledError("Cancelled.")
+        try:
+            if cancelled():
+                raise CancelledError("Cancelled.")
+            answer = self._run(self.start(interpreter), [job, arguments], on_event, cancelled)
+        finally:
+            self._turn.release()
+        if "details" in answer:
+            on_event(answer)
+        if "error" in answer:
+            raise GnnwrError(answer["error"])
+        return answer["result"]
+
+    def _run(
+        self,
+        process: _Process,
+        message: Any,
+        on_event: Callable[[Event], None],
+        cancelled: Callable[[], bool],
+    ) -> Event:
+        inbox: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        threading.Thread(target=process.exchange, args=(message, inbox), daemon=True).start()
+        try:
+            while not cancelled():
+                with suppress(queue.Empty):
+                    event = inbox.get(timeout=POLL_SECONDS)
+                    if event.keys() & {"result", "error"}:
+                        return event
+                    if "stopped" in event:
+                        with suppress(subprocess.TimeoutExpired):
+                            process.child.wait(1)  # let it finish saying why
+                        raise WorkerError(_diagnosis(self.stop()))
+                    on_event(event)
+            raise CancelledError("Cancelled.")
+        except BaseException:
+            self.stop()  # it is in mid-job, and its answer would reach the next caller
+            raise

@@ -1,0 +1,167 @@
+"""What the worker can be asked to do. Each job takes `progress` and keyword arguments."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..analysis import attention as attention_links
+from ..analysis.evaluation import Evaluation, evaluate_fit
+from ..analysis.summary import describe
+from ..analysis.validation import validate as cross_validate
+from ..data.neighbours import compact_groups
+from ..data.schemes import Scheme
+from ..data.table import Context, Table
+from ..devices import choose_device
+from ..fitting import fit
+from ..model import Model
+from ..progress import Event, Progress
+from ..settings import Settings
+from ..storage import model_file
+from ..storage.description import Origin
+from ..versions import versions
+from .messages import Request
+from .products import PRODUCTS, Columns, Product, compute
+
+
+@dataclass
+class Loaded:
+    """A model kept between calls, with the product that it last prepared."""
+
+    model: Model
+    prepared: dict[str, Product] = field(default_factory=dict)
+
+    def columns(self, table: Table, request: Request, progress: Progress) -> Columns:
+        model = self.model.on(choose_device(request.device, max(len(table), len(self.model.y))))
+        prepare, group = PRODUCTS[request.product]
+        if model is not self.model or repr(request) not in self.prepared:
+            self.model, self.prepared = model, {repr(request): prepare(model, **request.options)}
+        return compute(model, self.prepared[repr(request)], group, table, request.strict, progress)
+
+
+@lru_cache(maxsize=1)
+def _load(path: str, stamp: object) -> Loaded:
+    return Loaded(model_file.load(path)[0])
+
+
+def _loaded(path: str) -> Loaded:
+    status = os.stat(path)
+    return _load(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+
+
+def _recording(progress: Progress, notes: list[str]) -> Progress:
+    def send(event: Event) -> None:
+        if "note" in event:
+            notes.append(event["note"])
+        progress.send(event)
+
+    return replace(progress, send=send)
+
+
+def _answer(
+    evaluation: Evaluation, report: str, notes: list[str], progress: Progress
+) -> dict[str, Any]:
+    if report:
+        from ..report.page import write_report  # matplotlib is slow to import
+
+        progress.part(1, 1, "Writing the report")
+        write_report(report, evaluation, notes)
+    return {
+        "description": evaluation.description,
+        "rows": evaluation.rows,
+        "columns": evaluation.columns(),
+        "scores": evaluation.scores,
+        "morans_i": evaluation.morans_i,
+        "losh": evaluation.losh.mean(),
+        "importance": evaluation.importance,
+    }
+
+
+def train(
+    progress: Progress,
+    table: Table,
+    target: np.ndarray,
+    context: Context,
+    settings: Settings,
+    origin: Origin,
+    report: str,
+    ids: np.ndarray,
+    path: str,
+    importance: bool,
+) -> dict[str, Any]:
+    notes: list[str] = []
+    end = 0.85 if report or importance else 1
+    result = fit(table, target, context, settings, _recording(progress.part(0, end), notes), ids)
+    description = describe(result, context, origin)
+    model_file.save(path, result.model, description)
+    evaluation = evaluate_fit(result, description, end < 1, progress.part(end, 1))
+    return _answer(evaluation, report, notes, progress)
+
+
+def validate(
+    progress: Progress,
+    table: Table,
+    target: np.ndarray,
+    context: Context,
+    settings: Settings,
+    origin: Origin,
+    report: str,
+    scheme: Scheme,
+    fold_values: np.ndarray | None,
+) -> dict[str, Any]:
+    notes: list[str] = []
+    evaluation = cross_validate(
+        table, target, context, settings, scheme, fold_values, origin, _recording(progress, notes)
+    )
+    return _answer(evaluation, report, notes, progress)
+
+
+def columns(
+    progress: Progress, path: str, tables: list[Table], request: Request, scheduler: str = ""
+) -> list[Columns]:
+    if scheduler:
+        from .cluster import on_cluster
+
+        return on_cluster(scheduler, path, tables, request, progress)
+    parts = (progress.part(n / len(tables), (n + 1) / len(tables)) for n in range(len(tables)))
+    return [
+        _loaded(path).columns(table, request, part)
+        for table, part in zip(tables, parts, strict=True)
+    ]
+
+
+def attention(progress: Progress, path: str, table: Table) -> Columns:
+    model = _loaded(path).model
+    rows = np.flatnonzero(model.predictable(table))
+    if not len(rows):
+        return {}
+    query, parts = model.query(table.take(rows), progress), []
+    groups = compact_groups(query.points.place.cpu().numpy(), 256)
+    for number, some in enumerate(groups, 1):
+        parts.append(attention_links.links(model, query[some], table.coords[rows[some]]))
+        parts[-1]["place"] = rows[some][parts[-1]["place"]]
+        progress.done(number / len(groups))
+    order = np.argsort(np.concatenate([part["place"] for part in parts]), kind="stable")
+    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+
+
+def check(progress: Progress) -> dict[str, str]:
+    """Versions and the device. A tiny fit shows that they work, and warms up torch."""
+    coords = np.random.default_rng(0).random((24, 2))
+    fit(
+        Table(coords), coords[:, 0], Context(), Settings("fast", steps=1), progress.fractions_only()
+    )
+    return versions() | {
+        "device": torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
+    }
+
+
+JOBS: dict[str, Callable[..., Any]] = {
+    job.__name__: job for job in (train, validate, columns, attention, check)
+}

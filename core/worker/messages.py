@@ -1,0 +1,45 @@
+"""Messages between QGIS and the worker: a line of JSON, then the bytes of its arrays."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import numpy as np
+
+from ..storage.codec import decode, encode, storable
+
+
+def write(stream: IO[bytes], message: Any) -> None:
+    arrays: list[np.ndarray] = []
+    tree = encode(message, arrays)
+    stream.write(
+        json.dumps([tree, [(each.dtype.str, each.shape) for each in arrays]]).encode() + b"\n"
+    )
+    for each in arrays:
+        stream.write(each.tobytes())
+    stream.flush()
+
+
+def read(stream: IO[bytes]) -> Any:
+    line = stream.readline()
+    if not line.endswith(b"\n"):
+        raise EOFError
+    tree, layouts = json.loads(line)
+    arrays = [np.empty(shape, dtype) for dtype, shape in layouts]
+    for each in arrays:
+        if stream.readinto(each.reshape(-1).view(np.uint8)) < each.nbytes:  # type: ignore[attr-defined]
+            raise EOFError
+    return decode(tree, arrays)
+
+
+@storable
+@dataclass
+class Request:
+    """What to compute at each place."""
+
+    product: str  # a key of `products.PRODUCTS`
+    options: dict[str, Any] = field(default_factory=dict)
+    strict: list[str] = field(default_factory=list)  # covariates whose no-data gives no result
+    device: str = "automatic"

@@ -1,0 +1,117 @@
+"""The columns that can be asked of a model for a table of places, such as one tile of a raster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..analysis.applicability import Applicability
+from ..analysis.coefficients import LocalEffects
+from ..analysis.interpretation import Interpretation
+from ..analysis.simulation import Simulation
+from ..data.columns import likely_fill
+from ..data.covariates import Quantity
+from ..data.neighbours import compact_groups
+from ..data.table import Table
+from ..distributions.counts import NegativeBinomial
+from ..model import Model, Query
+from ..naming import quantile_name
+from ..progress import SILENT, Progress
+
+Columns = dict[str, np.ndarray]
+Product = Callable[[Query], Columns]
+
+
+def _predictions(
+    model: Model, quantiles: list[float], threshold: float | None, applicability: bool
+) -> Product:
+    judge = Applicability(model) if applicability else None
+
+    def product(query: Query) -> Columns:
+        predicted = model.distribution(query)
+        columns = {
+            "pred_mean": predicted.mean,
+            "pred_var": predicted.variance,
+            "pred_sd": np.sqrt(predicted.variance),
+        }
+        if quantiles:
+            columns |= zip(
+                map(quantile_name, quantiles),
+                predicted.quantile(np.divide(quantiles, 100)).T,
+                strict=True,
+            )
+        if threshold is not None:
+            columns["p_exceed"] = predicted.exceedance(threshold)
+        if isinstance(predicted, NegativeBinomial) and "exposure" in model.encoding.extras:
+            columns["pred_rate"] = predicted.rate
+        if judge:
+            columns["outside"] = judge(query)
+        return columns
+
+    return product
+
+
+def _realisations(model: Model, count: int, seed: int) -> Product:
+    simulation = Simulation(model, count, seed)
+    return lambda query: {
+        f"sim_{n}": each for n, each in enumerate(simulation(query).T.astype(np.float32), 1)
+    }
+
+
+# How to prepare each product for a model, and how many places it takes at a time.
+PRODUCTS: dict[str, tuple[Callable[..., Product], int]] = {
+    "predictions": (_predictions, 8192),
+    "coefficients": (LocalEffects, 512),
+    "interpretation": (Interpretation, 512),
+    "realisations": (_realisations, 1024),
+}
+
+
+def _has_data(model: Model, table: Table, names: list[str], progress: Progress) -> np.ndarray:
+    """Which rows are free of undeclared no-data values in these columns."""
+    valid = np.ones(len(table), dtype=bool)
+    for covariate in model.encoding.coding.covariates:
+        if covariate.name in names:
+            values = table.columns[covariate.name]
+            fill = likely_fill(
+                values, covariate.extent if isinstance(covariate, Quantity) else np.array([0, 255])
+            )
+            if not isinstance(covariate, Quantity):
+                fill &= covariate.codes(np.where(fill, values, np.nan), SILENT) < 0
+            if fill.any():
+                progress.note(
+                    f"'{covariate.name}' holds {values[fill][0]:g}, a likely no-data value. Those "
+                    "cells stay empty."
+                )
+            valid &= ~fill
+    return valid
+
+
+def compute(
+    model: Model, product: Product, group: int, table: Table, strict: list[str], progress: Progress
+) -> Columns:
+    """A row that cannot be predicted gets NaN."""
+    rows = np.flatnonzero(model.predictable(table) & _has_data(model, table, strict, progress))
+    if not len(rows):
+        # One made-up place tells the columns' names.
+        extras = {
+            role: np.array(model.encoding.extras[role][:1])
+            for role in table.extras
+            if role in model.encoding.extras
+        }
+        names = product(model.query(Table(model.coords[:1], {}, extras)))
+        return {name: np.full(len(table), np.nan) for name in names}
+    query, columns = model.query(table.take(rows), progress), {}
+    groups = compact_groups(
+        query.points.place.cpu().numpy(), group * (16 if model.device.type == "cuda" else 1)
+    )
+    for number, some in enumerate(groups, 1):
+        for name, values in product(query[some]).items():
+            if name not in columns:
+                columns[name] = np.full(
+                    len(table), np.nan, dtype=np.result_type(values, np.float32)
+                )
+            columns[name][rows[some]] = values
+        progress.done(number / len(groups))
+    return columns
