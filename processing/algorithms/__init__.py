@@ -1,0 +1,27 @@
+"""One file for each algorithm. To add one, subclass `Algorithm` and list it here."""
+
+from .attention import Attention
+from .coefficients import Coefficients
+from .exampledata import ExampleData
+from .explain import Explain
+from .install import Install
+from .predict import Predict
+from .predictraster import PredictRaster
+from .selfcheck import SelfCheck
+from .simulate import Simulate
+from .train import Train
+from .validate import Validate
+
+ALGORITHMS = (
+    Train,
+    Validate,
+    Predict,
+    PredictRaster,
+    Simulate,
+    Attention,
+    Coefficients,
+    Explain,
+    ExampleData,
+    Install,
+    SelfCheck,
+)

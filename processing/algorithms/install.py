@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from qgis.core import (
+    QgsProcessingOutputString,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterEnum,
+)
+
+from ..algorithm import Algorithm
+from ..engine import installer, interpreter
+from ..run import Run
+from ..text import tr
+from .selfcheck import check_engine
+
+
+class Install(Algorithm):
+    """Installs torch and the other packages that the model needs, in a private environment.
+
+    They come from conda-forge and go into the folder deep_gnnwr in your QGIS profile; QGIS's own
+    Python is not changed. The CPU build is a download of about 400 MB, and takes about 2 GB on
+    disk. If it is cancelled or fails, run it again. To remove it, delete that folder.
+    """
+
+    title, section = "Install the engine", "setup"
+
+    def declare(self) -> None:
+        self.add(
+            QgsProcessingParameterEnum(
+                "BUILD", "Build of torch", [tr("CPU"), tr("CUDA (several GB)")], False, 0
+            ),
+            "CUDA needs an NVIDIA GPU with its driver, and only pays for large jobs.",
+        )
+        self.add(
+            QgsProcessingParameterBoolean("DASK", "Also install Dask", False),
+            "Only for sending raster tiles to a cluster.",
+            advanced=True,
+        )
+        self.addOutput(QgsProcessingOutputString("PYTHON", tr("The environment's Python")))
+
+    def compute(self, run: Run) -> None:
+        build, extras = (
+            list(installer.TORCH)[run.get("Enum", "BUILD")],
+            ["distributed"] * run.get("Boolean", "DASK"),
+        )
+        installer.install(build, extras, run.progress.part(0, 0.95), run.feedback.isCanceled)
+        check_engine(run, run.progress.part(0.95, 1, "Checking the engine"))
+        run.results["PYTHON"] = interpreter.private_interpreter().program

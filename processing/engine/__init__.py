@@ -1,0 +1,1 @@
+"""The Python that runs the model: finding it, installing it, and talking to it."""

@@ -1,0 +1,1 @@
+"""From QGIS layers to arrays."""

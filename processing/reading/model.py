@@ -1,0 +1,174 @@
+"""A model, with the rasters and constants that supply its covariates."""
+
+from __future__ import annotations
+
+import numpy as np
+from qgis.core import (
+    QgsFeature,
+    QgsProcessingFeatureSource,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterString,
+)
+
+from ...core.data.table import Table
+from ...core.errors import InputError
+from ...core.naming import match_names
+from ...core.progress import Progress
+from ...core.storage.model_file import read_description
+from ..algorithm import Algorithm
+from ..options import add_option, read_option
+from ..run import Run
+from .coordinates import Crs, Frame, lon_lat
+from .features import columns_of, points_of, require_geometry
+from .rasters import distinct_names, sample_all
+from .training import add_rasters, take_rasters
+
+MODEL_FILTER = "Deep GNNWR models (*.gnnwr)"
+
+
+class ModelInputs:
+    @staticmethod
+    def declare_model(algorithm: Algorithm) -> None:
+        algorithm.add(
+            QgsProcessingParameterFile("MODEL", "Model", fileFilter=MODEL_FILTER),
+            "A model file from 'Train a model'.",
+        )
+
+    @staticmethod
+    def declare_covariates(algorithm: Algorithm) -> None:
+        add_rasters(
+            algorithm,
+            "Each raster supplies the covariate of its layer's name, in place of any field of "
+            "that name.",
+        )
+        algorithm.add(
+            QgsProcessingParameterString("CONSTANTS", "Constant covariates", optional=True),
+            "Covariates that have one value everywhere, as in: rooms=3; soil=clay. With nothing "
+            "after "
+            "the equals sign, a covariate is unknown.",
+        )
+        algorithm.add(
+            QgsProcessingParameterString("WHEN", "Date or time to predict for", optional=True),
+            "For a model with a time field: a date such as 2024-12-31, or a number. Without it, "
+            "each feature's own time is used.",
+            advanced=True,
+        )
+        add_option(algorithm, "device")
+
+    def __init__(self, run: Run) -> None:
+        self.path, self.device = run.get("File", "MODEL"), read_option(run, "device")
+        self.description = description = read_description(self.path)
+        origin, self.all_rasters = description.origin, take_rasters(run)
+        self.crs = (
+            Crs.fromWkt(origin.crs) if origin.crs or not description.geographic else lon_lat()
+        )
+        working = Crs.fromWkt(origin.model_crs) if origin.model_crs else self.crs
+        self.frame = Frame(working, origin.metres_per_unit, run.context.transformContext())
+        self.bands = match_names(description.covariates, distinct_names(self.all_rasters))
+        self.rasters = [
+            raster for raster in self.all_rasters if raster.bands.keys() & self.bands.values()
+        ]
+        for raster in self.all_rasters:
+            if raster not in self.rasters:
+                run.progress.note(
+                    f"The model has no covariate named '{raster.name}'. It uses: "
+                    f"{', '.join(description.covariates) or 'none'}."
+                )
+        self.constants, self.when = (
+            self._constants(run.get("String", "CONSTANTS")),
+            run.get("String", "WHEN").strip(),
+        )
+
+    def _constants(self, text: str) -> dict[str, str]:
+        pairs = [part.partition("=") for part in text.split(";") if part.strip()]
+        names = match_names([name.strip() for name, _, _ in pairs], self.description.columns)
+        for name, equals, _ in pairs:
+            if not equals or name.strip() not in names:
+                raise InputError(
+                    f"Cannot read the constant '{name.strip()}'. Write NAME=VALUE; NAME=VALUE "
+                    "with names "
+                    f"from: {', '.join(self.description.covariates)}."
+                )
+        return {names[name.strip()]: value.strip() for name, _, value in pairs}
+
+    @property
+    def unsupplied(self) -> list[str]:
+        """The covariates that no raster or constant gives."""
+        return [
+            name
+            for name in self.description.covariates
+            if name not in self.bands and name not in self.constants
+        ]
+
+    def table(
+        self,
+        points: np.ndarray,
+        crs: Crs,
+        sampled: dict[str, np.ndarray],
+        coords: np.ndarray | None = None,
+    ) -> Table:
+        def repeated(text: str) -> np.ndarray:
+            return np.full(len(points), text, dtype=object)
+
+        columns = {
+            name: repeated(value) for name, value in self.constants.items() if value
+        } | sampled
+        extras = (
+            {"time": repeated(self.when)}
+            if self.when and "time" in self.description.extra_names
+            else {}
+        )
+        return Table(self.frame.into(points, crs) if coords is None else coords, columns, extras)
+
+    def sample(self, points: np.ndarray, crs: Crs, progress: Progress) -> dict[str, np.ndarray]:
+        sampled = sample_all(self.rasters, points, crs, progress)
+        return {name: sampled[band] for name, band in self.bands.items()}
+
+
+class Places:
+    """The features that a model is asked about."""
+
+    def __init__(
+        self, model: ModelInputs, source: QgsProcessingFeatureSource, progress: Progress
+    ) -> None:
+        require_geometry(source)
+        self.model, self.source = model, source
+        self.crs = source.sourceCrs() if source.sourceCrs().isValid() else model.crs
+        if source.sourceCrs().isValid() != model.crs.isValid():
+            progress.note(
+                "Only one of the layer and the model has a CRS, so their coordinates are taken "
+                "to be alike."
+            )
+        offered, extra_names = source.fields().names(), model.description.extra_names
+        self.fields = match_names(model.unsupplied, offered)
+        if absent := [name for name in model.unsupplied if name not in self.fields]:
+            raise InputError(
+                f"The model needs {', '.join(map(repr, absent))}, but '{source.sourceName()}' has "
+                "no such field. "
+                f"Add the field or a raster of that name, or give a constant ('{absent[0]}=' "
+                "means unknown)."
+            )
+        found = match_names(list(extra_names.values()), offered)
+        self.extras = {role: found[name] for role, name in extra_names.items() if name in found}
+        if "time" in extra_names and "time" not in self.extras and not model.when:
+            raise InputError(
+                f"The model needs a time: add the field '{extra_names['time']}', or give a date "
+                "to predict for."
+            )
+        if "exposure" in extra_names and "exposure" not in self.extras:
+            progress.note(
+                f"The layer has no exposure field '{extra_names['exposure']}', so the results are "
+                "rates."
+            )
+
+    def table(self, features: list[QgsFeature], progress: Progress) -> tuple[Table, np.ndarray]:
+        """The table for the model, and the features' points in their own CRS."""
+        points = points_of(features)
+        columns = columns_of(self.source, features, [*self.fields.values(), *self.extras.values()])
+        coords = self.model.frame.into_checked(points, self.crs)
+        table = self.model.table(
+            points, self.crs, self.model.sample(points, self.crs, progress), coords
+        )
+        table.columns |= {name: columns[field] for name, field in self.fields.items()}
+        table.extras = {role: columns[field] for role, field in self.extras.items()} | table.extras
+        return table, points

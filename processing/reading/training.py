@@ -1,0 +1,207 @@
+"""The inputs that `train` and `validate` share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from qgis.core import (
+    Qgis,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterMultipleLayers,
+    QgsProcessingParameterString,
+)
+
+from ...core import limits
+from ...core.data.table import Context, Table
+from ...core.errors import InputError
+from ...core.naming import match_names
+from ...core.progress import Progress
+from ...core.settings import OPTIONS
+from ...core.storage.description import Origin
+from ..algorithm import Algorithm
+from ..options import add_option, read_settings
+from ..run import Run
+from .coordinates import Frame
+from .features import find_field, read_all, read_lines, require_geometry
+from .rasters import Raster, distinct_names, sample_all
+
+EXTRAS = {
+    "time": (
+        "Time field",
+        "A date or a number. Samples then count by how near they are in time too.",
+    ),
+    "exposure": (
+        "Exposure field",
+        "For counts: the population, area or expected count behind each row.",
+    ),
+    "order": ("Order field", "What the LSTM scans by, when its order is 'By a field'."),
+}
+
+
+def add_rasters(algorithm: Algorithm, help: str) -> None:
+    raster = Qgis.ProcessingSourceType.Raster
+    algorithm.add(
+        QgsProcessingParameterMultipleLayers("RASTERS", "Covariate rasters", raster, optional=True),
+        help,
+    )
+
+
+def take_rasters(run: Run) -> list[Raster]:
+    return [
+        Raster(layer, run.context.transformContext()) for layer in run.get("LayerList", "RASTERS")
+    ]
+
+
+class TrainingInputs:
+    @staticmethod
+    def declare(algorithm: Algorithm) -> None:
+        add = algorithm.add
+        add(
+            QgsProcessingParameterFeatureSource(
+                "INPUT", "Samples", [Qgis.ProcessingSourceType.VectorAnyGeometry]
+            ),
+            "The layer of measurements. A line or a polygon counts as a point in its middle.",
+        )
+        add(
+            QgsProcessingParameterField("TARGET", "Target", None, "INPUT"),
+            "The field of numbers to predict.",
+        )
+        add(
+            QgsProcessingParameterField(
+                "FIELDS", "Covariate fields", None, "INPUT", allowMultiple=True, optional=True
+            ),
+            "Fields that help to explain the target: numbers, dates, booleans or text classes. "
+            "Cells may be empty.",
+        )
+        add_rasters(
+            algorithm,
+            "Rasters that help to explain the target. Each is known by its layer's name; several "
+            "bands become NAME_1, NAME_2 and so on.",
+        )
+        add(
+            QgsProcessingParameterString(
+                "CATEGORICAL", "Covariates that hold class codes", optional=True
+            ),
+            "The names of numeric fields and rasters whose values are classes, separated by "
+            "commas.",
+        )
+        for name in OPTIONS:
+            add_option(algorithm, name)
+        for role, (label, help) in EXTRAS.items():
+            add(
+                QgsProcessingParameterField(role.upper(), label, None, "INPUT", optional=True),
+                help,
+                advanced=True,
+            )
+        add(
+            QgsProcessingParameterFeatureSource(
+                "LINES",
+                "Measure distance along",
+                [Qgis.ProcessingSourceType.VectorLine],
+                optional=True,
+            ),
+            "Rivers or roads. Distance then follows them, where they share a vertex or one ends "
+            "on another.",
+            advanced=True,
+        )
+
+    def __init__(self, run: Run) -> None:
+        self.source, self.lines, self.rasters = (
+            run.source("INPUT"),
+            run.source("LINES"),
+            take_rasters(run),
+        )
+        self.settings = read_settings(run)
+        self.target = find_field(self.source, run.get("String", "TARGET"))
+        require_geometry(self.source)
+        self.fields = list(
+            dict.fromkeys(find_field(self.source, name) for name in run.get("Strings", "FIELDS"))
+        )
+        self.extras = {
+            role: find_field(self.source, run.get("String", role.upper()))
+            for role in EXTRAS
+            if run.given(role.upper())
+        }
+        self.raster_names = distinct_names(self.rasters)
+        if both := set(self.fields) & set(self.raster_names):
+            raise InputError(
+                f"'{both.pop()}' is both a covariate field and a raster. Choose one of them."
+            )
+        limits.check(
+            len(self.fields) + len(self.raster_names),
+            limits.COVARIATES,
+            "covariates",
+            "Choose fewer.",
+        )
+        self.categorical = self._classes(run.get("String", "CATEGORICAL"))
+
+    def _classes(self, text: str) -> list[str]:
+        """A multi-band raster's name stands for all its bands."""
+        offered = {name: [name] for name in (*self.fields, *self.raster_names)} | {
+            r.name: list(r.bands) for r in self.rasters
+        }
+        listed = [name for name in offered if "," in name and name in text]
+        for name in listed:
+            text = text.replace(name, "")
+        listed += filter(None, map(str.strip, text.split(",")))
+        found = match_names(listed, list(offered))
+        return [each for name in listed for each in offered.get(found.get(name, name), [name])]
+
+    def read(
+        self, run: Run, progress: Progress, also: str = ""
+    ) -> tuple[dict[str, Any], np.ndarray, np.ndarray | None]:
+        """The arguments for the worker's job, the feature ids, and the column named by `also`."""
+        names = list(
+            dict.fromkeys(filter(None, (self.target, *self.fields, *self.extras.values(), also)))
+        )
+        ids, points, columns = read_all(
+            self.source, names, progress.part(0, 0.7, "Reading the layer")
+        )
+        crs = self.source.sourceCrs()
+        frame = Frame.choose(
+            points, crs, self.settings.is_classic, run.context.transformContext(), progress
+        )
+        coords, located = frame.into_checked(points, crs), points[np.isfinite(points).all(1)]
+        sampled = sample_all(self.rasters, points, crs, progress.part(0.7, 1))
+        for name, values in sampled.items():
+            if len(located) and np.isnan(values).all():
+                raise InputError(
+                    f"The raster '{name}' has no data at any sample. Check its extent and its CRS."
+                )
+        covariates = {name: columns[name] for name in self.fields} | sampled
+        for name, values in covariates.items():
+            if values.dtype != object and (gaps := int(np.isnan(values).sum())):
+                progress.note(
+                    f"'{name}' is empty in {gaps:,} of {len(values):,} rows. Those rows are still "
+                    "used."
+                )
+        if crs.isGeographic() and len(located):
+            located[:, 0] = min(
+                located[:, 0], located[:, 0] % 360, key=lambda lon: np.ptp(lon).round(6)
+            )
+        extent = [*located.min(0), *located.max(0)] if len(located) else []
+        layer_crs, frame_crs = (
+            each.toWkt(Qgis.CrsWktVariant.Preferred) for each in (crs, frame.crs)
+        )
+        lines = read_lines(self.lines, crs, frame) if self.lines is not None else []
+        arguments = {
+            "table": Table(
+                coords, covariates, {role: columns[name] for role, name in self.extras.items()}
+            ),
+            "target": columns[self.target],
+            "context": Context(
+                self.target, self.categorical, frame.crs.isGeographic(), self.extras, lines
+            ),
+            "settings": self.settings,
+            "origin": Origin(
+                self.source.sourceName(),
+                layer_crs,
+                extent,
+                frame_crs,
+                frame.metres_per_unit,
+                self.raster_names,
+            ),
+        }
+        return arguments, ids, columns.get(also)

@@ -1,0 +1,1 @@
+"""From arrays to QGIS layers, and their styles."""

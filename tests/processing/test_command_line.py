@@ -1,0 +1,124 @@
+"""The real `qgis_process`, and the shipped models."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from qgis.core import QgsVectorLayer
+
+from deep_gnnwr.tests.helpers import ROOT
+from deep_gnnwr.tests.layers import read, read_raster
+
+
+def process(*arguments):
+    environment = Path(os.environ["CONDA_PREFIX"]).name
+    command = [
+        "make",
+        "-s",
+        "--no-print-directory",
+        "-C",
+        ROOT,
+        "process",
+        f"ENV={environment}",
+        f"ARGS={shlex.join(arguments)}",
+    ]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def results(name, **parameters):
+    done = process(
+        "run",
+        f"deepgnnwr:{name}",
+        "--json",
+        "--",
+        *(f"{key}={value}" for key, value in parameters.items()),
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["results"]
+
+
+@pytest.fixture
+def inputs(meuse):
+    return {"INPUT": meuse.samples, "TARGET": "zinc", "RASTERS": meuse.raster}
+
+
+def test_train_then_predict_in_a_new_process(inputs, meuse, tmp_path):
+    trained = results(
+        "train",
+        **inputs,
+        FIELDS="soil;landuse",
+        CATEGORICAL="soil",
+        PRESET=1,
+        MODEL=tmp_path / "m.gnnwr",
+    )
+    assert trained["R2"] > 0.6
+    rows = read(
+        results(
+            "predict",
+            MODEL=trained["MODEL"],
+            INPUT=meuse.samples,
+            THRESHOLD=500,
+            OUTPUT=tmp_path / "p.gpkg",
+        )["OUTPUT"]
+    )
+    assert rows["zinc"].tolist() == meuse.data["zinc"].tolist()
+    assert np.mean((rows["p_exceed"] > 0.5) == (rows["zinc"] > 500)) > 0.85
+
+
+def test_an_error_is_one_line_without_a_traceback(meuse, tmp_path):
+    done = process(
+        "run",
+        "deepgnnwr:train",
+        "--",
+        f"INPUT={meuse.samples}",
+        "TARGET=landuse",
+        f"MODEL={tmp_path}/m.gnnwr",
+    )
+    assert (
+        done.returncode
+        and "'landuse' holds text" in done.stderr
+        and "Traceback" not in done.stderr + done.stdout
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_model_train_and_map(inputs, meuse, tmp_path):
+    files = {"model": "m.gnnwr", "mean": "m.tif", "variance": "v.tif", "attention": "a.gpkg"}
+    results("Train and map", **inputs, **{name: tmp_path / file for name, file in files.items()})
+    assert (np.isfinite(read_raster(tmp_path / "v.tif")) == np.isfinite(meuse.dist)).all()
+    assert read(str(tmp_path / "a.gpkg"))["weight"].sum() == pytest.approx(9)
+
+
+def test_the_model_validate_and_report(inputs, tmp_path):
+    files = {"report": "r.html", "predictions": "p.gpkg", "surprises": "s.gpkg"}
+    results(
+        "Validate and report",
+        **inputs,
+        SCHEME=4,
+        FOLD_FIELD="lime",
+        **{name: tmp_path / file for name, file in files.items()},
+    )
+    rows = read(str(tmp_path / "p.gpkg"))
+    outside = (rows["zinc"] < rows["pred_q5"]) | (rows["zinc"] > rows["pred_q95"])
+    assert (
+        len(read(str(tmp_path / "s.gpkg"))["zinc"]) == outside.sum()
+        and "Random forest" in (tmp_path / "r.html").read_text()
+    )
+
+
+def test_the_model_zones_over_a_threshold(inputs, tmp_path):
+    results(
+        "Map zones over a threshold",
+        **inputs,
+        THRESHOLD=500,
+        PROBABILITY=0.8,
+        exceedance=tmp_path / "p.tif",
+        zones=tmp_path / "z.gpkg",
+    )
+    zones = QgsVectorLayer(str(tmp_path / "z.gpkg"))
+    area = sum(zone.geometry().area() for zone in zones.getFeatures())
+    assert 0 < area == pytest.approx(1600 * np.sum(read_raster(tmp_path / "p.tif") >= 0.8))
