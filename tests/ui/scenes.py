@@ -1,0 +1,243 @@
+"""What a user does in the dock. These run inside the real desktop, in order; see test_dock.py."""
+
+import runpy
+import shlex
+import sys
+
+import numpy as np
+import processing
+import psutil
+import qgis.utils
+from qgis.core import QgsApplication, QgsFeatureRequest, QgsVectorLayer
+from qgis.gui import QgsGui
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QApplication, QScrollArea
+
+from deep_gnnwr.tests.helpers import ROOT, shipped
+from deep_gnnwr.tests.layers import read, read_raster, survey_layer
+
+
+def group(desktop):
+    (found,) = [
+        each
+        for each in desktop.project.layerTreeRoot().findGroups()
+        if each.name().startswith("Deep GNNWR")
+    ]
+    return found
+
+
+def outputs(desktop):
+    return {node.name(): node.layer() for node in group(desktop).findLayers()}
+
+
+def last_message(desktop):
+    text = desktop.iface.messageBar().currentItem().text()
+    desktop.iface.messageBar().clearWidgets()
+    return text
+
+
+def choose(desktop, box, text):
+    """With the mouse: open the list, then click the entry."""
+    desktop.click(box)
+    view, index = box.view(), box.model().index(box.findText(text), 0)
+    view.scrollTo(index)
+    QTest.qWait(
+        QApplication.doubleClickInterval() + 20
+    )  # the list ignores a release that comes too soon
+    desktop.click(view.viewport(), view.visualRect(index).center())
+    assert box.currentText() == text
+
+
+def start_a_long_run(desktop):
+    layer = desktop.project.addMapLayer(survey_layer(300))
+    desktop.dock.data.layer.setLayer(layer)
+    desktop.dock.data.target.setField("y")
+    desktop.dock.model.editors["steps"].setValue(50_000)
+    desktop.click(desktop.dock.bar.run)
+    desktop.wait(lambda: desktop.dock.bar.stage.text() == "Training the network")
+    return layer
+
+
+def scene_the_dock_opens_and_fits(desktop):
+    assert desktop.dock is None
+    desktop.open_dock()
+    dock = desktop.dock
+    assert dock.width() == 380 and desktop.window.height() == 768 and not dock.banner.isVisible()
+    for panel in reversed(dock.panels):
+        desktop.show_tab(panel)
+        assert not any(
+            area.horizontalScrollBar().maximum()
+            for area in dock.findChildren(QScrollArea)
+            if area.isVisible()
+        )
+
+
+def scene_a_missing_choice_is_explained(desktop):
+    desktop.run()
+    assert "Try an example" in last_message(desktop)
+
+
+def scene_the_example_gives_three_maps(desktop):
+    dock = desktop.dock
+    desktop.click(dock.data.example)
+    desktop.wait(lambda: not dock.runner.busy)
+    desktop.run()
+    layers = outputs(desktop)
+    assert list(layers) == ["value: attention", "value: predicted mean", "value: variance"]
+    variance = read_raster(layers["value: variance"].source())
+    assert variance[:, -30:].mean() > variance[:, :30].mean()  # the example is noisier in the east
+    assert (
+        dock.results.loss.points
+        and dock.results.scores.item(0, 1).text() < dock.results.scores.item(0, 2).text()
+    )
+    history = [
+        entry.entry["algorithm_id"] for entry in QgsGui.historyProviderRegistry().queryEntries()
+    ]
+    assert history[-3:] == ["deepgnnwr:train", "deepgnnwr:predictraster", "deepgnnwr:attention"]
+
+
+def scene_a_click_shows_why(desktop):
+    inspector, samples = desktop.dock.inspector, desktop.dock.data.layer.currentLayer()
+    desktop.show_tab(inspector)
+    point = samples.getGeometry(5).asPoint()
+    for x, start in ((samples.extent().xMinimum() - 300, "Here:"), (point.x(), "Feature 5:")):
+        desktop.click_map(x, point.y())
+        desktop.wait(lambda: not inspector.runner.busy)
+        assert inspector.summary.text().startswith(start) and len(inspector.plot.quantiles) == 99
+    table = inspector.samples
+    assert len(inspector.tool.bands) == table.rowCount() + 1
+    desktop.click(table.viewport(), table.visualItemRect(table.item(1, 0)).center())
+    assert samples.selectedFeatureIds() == [int(table.item(1, 0).text())]
+    desktop.click(inspector.keep)
+    (kept,) = desktop.project.mapLayersByName("value: attention at one place")
+    assert np.isclose(read(kept)["weight"].sum(), 1)
+
+
+def scene_a_second_run_replaces_only_its_own_layers(desktop):
+    dock, mine = desktop.dock, desktop.project.addMapLayer(survey_layer(), False)
+    group(desktop).addLayer(mine)
+    desktop.show_tab(dock.maps)
+    for check in dock.maps.extra.values():
+        check.setFocus()
+        QTest.keyClick(check, Qt.Key.Key_Space)
+    dock.maps.cell_size.setValue(250)
+    desktop.show_tab(dock.model)
+    choose(desktop, dock.model.editors["preset"], "Fast")
+    QTest.keyClick(dock.model.editors["cnn"], Qt.Key.Key_Space)
+    assert "CNN" not in dock.model.diagram.accessibleDescription()
+    desktop.run()
+    layers = outputs(desktop)
+    assert len(layers) == len(group(desktop).findLayers()) == 10 and layers["samples"] is mine
+    assert (
+        all(layer.isValid() for layer in layers.values()) and len(desktop.project.mapLayers()) == 12
+    )
+    assert set(dock.description.gates) == {"lstm", "attention"} and len(dock.scratch.folders) == 2
+
+
+def scene_the_run_can_be_copied(desktop):
+    desktop.dock.bar.more.menu().actions()[2].trigger()
+    commands = [shlex.split(line) for line in QApplication.clipboard().text().splitlines()]
+    assert [command[2] for command in commands] == [
+        "deepgnnwr:train",
+        "deepgnnwr:predictraster",
+        "deepgnnwr:attention",
+    ]
+    assert {"--PRESET=1", "--CNN=false", "--TARGET=value"} <= set(commands[0])
+    desktop.dock.bar.more.menu().actions()[3].trigger()
+    (desktop.folder / "copied.py").write_text(QApplication.clipboard().text())
+    assert runpy.run_path(str(desktop.folder / "copied.py"))["processing"] is processing
+    np.testing.assert_array_equal(
+        read_raster(desktop.folder / "mean.tif"),
+        read_raster(outputs(desktop)["value: predicted mean"].source()),
+    )
+
+
+def scene_settings_and_model_are_saved_with_the_project(desktop):
+    dock, path = desktop.dock, str(desktop.folder / "project.qgz")
+    dock.save_model(str(desktop.folder / "saved.gnnwr"))
+    assert "training locations" in last_message(desktop)
+    before = dock.state()
+    desktop.project.write(path)
+    desktop.project.clear()
+    assert dock.state() == type(before)()
+    desktop.project.read(path)
+    assert dock.state() == before and dock.description.target == "value"
+    desktop.show_tab(dock.maps)
+    dock.maps.cell_size.setValue(500)
+    desktop.click(dock.maps.redraw)
+    desktop.wait(lambda: not dock.runner.busy)
+    assert outputs(desktop)["value: predicted mean"].rasterUnitsPerPixelX() == 500
+
+
+def scene_settings_of_format_1_open(desktop):
+    desktop.project.clear()
+    desktop.project.writeEntry(
+        "deep_gnnwr", "dock", (ROOT / "tests/data/dock-format-1.json").read_text()
+    )
+    state = type(desktop.dock.state()).read(desktop.project)
+    assert (state.settings["preset"], state.data.fields, state.maps.threshold) == (
+        "fast",
+        ["x1"],
+        2.5,
+    )
+    desktop.project.clear()
+
+
+def scene_polygons_give_polygon_maps(desktop):
+    dock = desktop.dock
+    # A copy, because the shipped file's spatial index is stale.
+    source = QgsVectorLayer(str(shipped("libpysal", "examples/georgia/G_utm.shp")), "georgia")
+    counties = desktop.project.addMapLayer(source.materialize(QgsFeatureRequest()))
+    counties.setCrs(source.crs())
+    desktop.show_tab(dock.data)
+    choose(desktop, dock.data.target, "PctBach")
+    desktop.tick("PctRural")
+    dock.model.editors["preset"].setCurrentIndex(3)
+    desktop.run()
+    mean, variance = (
+        outputs(desktop)[f"PctBach: {name}"] for name in ("predicted mean", "variance")
+    )
+    assert mean.featureCount() == 159 and mean.geometryType() == counties.geometryType()
+    assert [each.renderer().classAttribute().strip('"') for each in (mean, variance)] == [
+        "pred_mean",
+        "pred_var",
+    ]
+    desktop.canvas.setDestinationCrs(counties.crs())
+    desktop.canvas.setExtent(counties.extent())
+    desktop.show_tab(dock.inspector)
+    desktop.click_map(*counties.extent().center())
+    desktop.wait(lambda: not dock.inspector.runner.busy)
+    assert dock.inspector.summary.text().startswith("Feature"), dock.inspector.summary.text()
+    desktop.project.clear()
+
+
+def scene_an_error_reaches_the_message_bar_as_text(desktop):
+    desktop.project.addMapLayer(survey_layer(**{"<b>one</b>": [1.0] * 80}))
+    desktop.dock.data.target.setField("<b>one</b>")
+    desktop.run()
+    assert (
+        "'&lt;b&gt;one&lt;/b&gt;' is constant" in last_message(desktop)
+        and desktop.dock.bar.run.isVisible()
+    )
+
+
+def scene_cancelling_removing_the_layer_or_closing_stops_the_run(desktop):
+    for stop in (
+        lambda _: desktop.click(desktop.dock.bar.cancel),
+        desktop.project.removeMapLayer,
+        lambda _: desktop.project.clear(),
+    ):
+        stop(start_a_long_run(desktop))
+        desktop.wait(lambda: not desktop.dock.runner.busy, seconds=20)
+        assert not desktop.project.layerTreeRoot().findGroups()
+
+
+def scene_unloading_in_mid_run_leaves_nothing_behind(desktop):
+    start_a_long_run(desktop)
+    assert qgis.utils.unloadPlugin("deep_gnnwr")
+    desktop.wait(lambda: not QgsApplication.taskManager().countActiveTasks(), seconds=20)
+    desktop.project.addMapLayer(survey_layer())
+    desktop.project.clear()
+    assert not psutil.Process().children() and "torch" not in sys.modules
+    assert QgsApplication.processingRegistry().providerById("deepgnnwr") is None

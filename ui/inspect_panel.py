@@ -1,0 +1,185 @@
+"""The Inspect tab: why the model predicts what it does at one place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from qgis.core import QgsApplication, QgsPointXY, QgsProject, QgsVectorLayer
+from qgis.gui import QgsMapCanvas
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QAbstractItemView, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from ..core.errors import GnnwrError
+from ..core.naming import fresh_names, quantile_name
+from ..core.readable import readable
+from ..processing.text import tr
+from ..processing.writing import styles
+from . import widgets
+from .map_tool import InspectTool
+from .plan import Plan
+from .plots import DistributionPlot
+from .runner import Results, Runner, Step
+
+PERCENTS = range(1, 100)
+
+
+class InspectPanel(QWidget):
+    failed = pyqtSignal(str)
+    shown = pyqtSignal()
+
+    def __init__(self, canvas: QgsMapCanvas, project: QgsProject, plan: Callable[[], Plan]) -> None:
+        super().__init__()
+        self.canvas, self.project, self.plan = canvas, project, plan
+        self.tool, self.runner = InspectTool(canvas), Runner(project, hidden=True)
+        self.links: QgsVectorLayer | None = None
+        self.waiting: QgsPointXY | None = None
+        self.pick = QPushButton(
+            QgsApplication.getThemeIcon("mActionIdentify.svg"), tr("&Pick on the map")
+        )
+        self.pick.setCheckable(True)
+        self.centre = widgets.button(tr("Map centre"), lambda: self.inspect(canvas.center()))
+        self.summary, self.plot = widgets.label(), DistributionPlot()
+        self.samples = widgets.table(
+            [tr("Sample"), tr("Value"), tr("Weight"), tr("Influence"), tr("Metres")], tr("Samples")
+        )
+        self.samples.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.samples.setToolTip(
+            tr(
+                "Influence is how far the mean moves when the sample's value rises by 1. Select "
+                "rows to select those samples on the map."
+            )
+        )
+        self.keep = widgets.button(tr("Keep as a layer"), self._keep)
+
+        layout, buttons = QVBoxLayout(self), QHBoxLayout()
+        buttons.addWidget(self.pick, 1)
+        buttons.addWidget(self.centre)
+        layout.addLayout(buttons)
+        for widget in (self.summary, self.plot, self.samples, self.keep):
+            layout.addWidget(widget, int(widget is self.samples) * 100)
+        layout.addStretch(1)
+
+        self.pick.clicked.connect(self.set_picking)
+        self.tool.deactivated.connect(lambda: self.pick.setChecked(False))
+        self.tool.canvasClicked.connect(self.inspect)
+        self.samples.itemSelectionChanged.connect(self._select)
+        self.runner.ended.connect(self._ended)
+        self.reset(has_model=False)
+
+    def reset(self, has_model: bool) -> None:
+        self.links = self.waiting = None
+        self.tool.clear()
+        self.summary.setText(
+            tr("Click a place or a feature to see why the model predicts what it does there.")
+            if has_model
+            else tr("Press Run, or load a model, first.")
+        )
+        for widget in (self.plot, self.samples, self.keep):
+            widget.hide()
+        for widget in (self.pick, self.centre):
+            widget.setEnabled(has_model)
+        if not has_model:
+            self.set_picking(False)
+
+    def set_picking(self, on: bool) -> None:
+        self.pick.setChecked(on)
+        if on:
+            self.canvas.setMapTool(self.tool)
+        else:
+            self.canvas.unsetMapTool(self.tool)
+            self.tool.clear()
+
+    def inspect(self, point: QgsPointXY) -> None:
+        if self.runner.busy:
+            self.waiting = QgsPointXY(point)  # cancelling would end the warm worker
+            return
+        try:
+            self.asked = plan = self.plan()
+            self.place, self.feature_id = self.tool.place_at(point, plan.layer)
+            parameters = plan.model_parameters(self.place, constants=self.feature_id is None)
+        except GnnwrError as error:
+            self.failed.emit(str(error))
+            return
+        parameters |= {"INPUT": self.place, "OUTPUT": "memory:"}
+        quantiles = {"QUANTILES": ",".join(map(str, PERCENTS))}
+        self.runner.start(
+            [
+                Step("predict", parameters | quantiles, then=self._show_distribution),
+                Step("attention", parameters, then=self._show_links),
+            ]
+        )
+
+    def _show_distribution(self, results: Results) -> None:
+        feature = next(self.runner.context.takeResultLayer(results["OUTPUT"]).getFeatures())
+        names = fresh_names(
+            ["pred_mean", *map(quantile_name, PERCENTS)], self.place.fields().names()
+        )
+        mean, *quantiles = (feature[name] for name in names.values())
+        self.plot.setVisible(isinstance(mean, float))
+        if not isinstance(mean, float):
+            self.summary.setText(
+                tr("This feature lacks its time or exposure, so it cannot be predicted.")
+            )
+            return
+        where = tr("Here") if self.feature_id is None else tr("Feature {}").format(self.feature_id)
+        numbers = map(readable, (mean, quantiles[4], quantiles[94]))
+        self.summary.setText(
+            tr("{}: {}, and with 90% probability between {} and {}.").format(where, *numbers)
+        )
+        self.plot.show_distribution(quantiles, mean)
+
+    def _show_links(self, results: Results) -> None:
+        self.links = self.runner.context.takeResultLayer(results["OUTPUT"])
+        self.tool.draw(self.links)
+        rows = [
+            [
+                str(f["sample_id"]),
+                readable(f["value"]),
+                f"{f['weight']:.1%}",
+                f"{f['influence']:+.3f}",
+                readable(f["distance"]),
+            ]
+            for f in self.links.getFeatures()
+        ]
+        self.samples.blockSignals(True)
+        self.samples.clearSelection()
+        widgets.fill(self.samples, rows)
+        self.samples.blockSignals(False)
+        self.samples.show()
+        self.keep.show()
+        self.keep.setEnabled(True)
+        self.shown.emit()
+
+    def _ended(self, succeeded: bool, error: str) -> None:
+        if error:
+            self.failed.emit(error)
+        point, self.waiting = self.waiting, None
+        if point is not None:
+            self.inspect(point)
+
+    def _select(self) -> None:
+        """Feature ids only mean something in the layer that the model was trained on."""
+        description, ids = (
+            self.asked.description,
+            [int(row.data()) for row in self.samples.selectionModel().selectedRows()],
+        )
+        named = self.project.mapLayersByName(description.origin.layer) if description else []
+        chosen = [layer for layer in named if layer.id() == self.asked.state.data.layer]
+        if layers := [layer for layer in chosen or named if isinstance(layer, QgsVectorLayer)]:
+            layers[0].selectByIds(ids)
+
+    def _keep(self) -> None:
+        if self.links is not None and self.asked.description:
+            self.links.setName(
+                tr("{}: attention at one place").format(self.asked.description.target)
+            )
+            styles.links(self.links)
+            self.project.layerTreeRoot().insertLayer(0, self.project.addMapLayer(self.links, False))
+            self.links = None
+            self.keep.setEnabled(False)
+            self.tool.clear()
+
+    def shut_down(self) -> None:
+        self.runner.shut_down()
+        self.reset(has_model=False)
+        self.tool.deleteLater()

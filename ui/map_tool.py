@@ -1,0 +1,85 @@
+"""The map tool: turns a click into a place, and draws the lines to its samples."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    Qgis,
+    QgsFeature,
+    QgsFields,
+    QgsGeometry,
+    QgsMemoryProviderUtils,
+    QgsPointXY,
+    QgsRectangle,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsMapCanvas, QgsMapToolEmitPoint, QgsRubberBand
+from qgis.PyQt.QtGui import QColor
+
+from ..processing.writing.styles import link_colour, link_width
+
+SNAP_PIXELS = 5
+
+
+class InspectTool(QgsMapToolEmitPoint):
+    def __init__(self, canvas: QgsMapCanvas) -> None:
+        super().__init__(canvas)
+        self.bands: list[QgsRubberBand] = []
+
+    def feature_at(self, point: QgsPointXY, layer: QgsVectorLayer) -> QgsFeature | None:
+        reach = SNAP_PIXELS * self.canvas().mapUnitsPerPixel()
+        box = self.toLayerCoordinates(
+            layer, QgsRectangle.fromCenterAndSize(point, 2 * reach, 2 * reach)
+        )
+        spot = QgsGeometry.fromPointXY(self.toLayerCoordinates(layer, point))
+        near = [feature for feature in layer.getFeatures(box) if feature.geometry().intersects(box)]
+        return min(near, key=lambda feature: feature.geometry().distance(spot), default=None)
+
+    def place_at(
+        self, point: QgsPointXY, layer: QgsVectorLayer | None
+    ) -> tuple[QgsVectorLayer, int | None]:
+        """A layer of one feature: a copy of the one under the click, with its id, or a bare
+        point."""
+        if layer is not None and (feature := self.feature_at(point, layer)) is not None:
+            form, found = (layer.fields(), layer.wkbType(), layer.crs()), feature.id()
+        else:
+            form, found = (
+                (QgsFields(), Qgis.WkbType.Point, self.canvas().mapSettings().destinationCrs()),
+                None,
+            )
+            feature = QgsFeature()
+            feature.setGeometry(QgsGeometry.fromPointXY(point))
+        place = QgsMemoryProviderUtils.createMemoryLayer("place", *form)
+        place.setCrs(form[2])  # a memory layer without a CRS would claim longitude and latitude
+        place.dataProvider().addFeature(feature)
+        return place, found
+
+    def draw(self, links: QgsVectorLayer) -> None:
+        self.clear()
+        pixels = self.canvas().mapSettings().outputDpi() / 25.4
+        features = sorted(links.getFeatures(), key=lambda feature: feature["weight"])
+        for feature in features:
+            band = self._band(Qgis.GeometryType.Line, feature.geometry(), links)
+            band.setColor(
+                QColor(255, 255, 255, min(255, link_colour(feature["weight"]).alpha() + 40))
+            )
+            band.setSecondaryStrokeColor(QColor(20, 20, 20, 110))
+            band.setWidth(max(1, round(link_width(feature["weight"]) * pixels)))
+        for feature in features[-1:]:
+            marker = self._band(
+                Qgis.GeometryType.Point, QgsGeometry(feature.geometry().vertexAt(0)), links
+            )
+            marker.setIconSize(11)
+            marker.setWidth(2)
+            marker.setStrokeColor(QColor("#222222"))
+            marker.setFillColor(QColor("#f04632"))
+
+    def _band(
+        self, kind: Qgis.GeometryType, geometry: QgsGeometry, layer: QgsVectorLayer
+    ) -> QgsRubberBand:
+        self.bands.append(band := QgsRubberBand(self.canvas(), kind))
+        band.setToGeometry(geometry, layer.crs())
+        return band
+
+    def clear(self) -> None:
+        while self.bands:
+            self.canvas().scene().removeItem(self.bands.pop())

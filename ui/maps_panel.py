@@ -1,0 +1,91 @@
+"""The Maps tab."""
+
+from __future__ import annotations
+
+from qgis.core import Qgis, QgsProject
+from qgis.gui import QgsDoubleSpinBox
+from qgis.PyQt.QtWidgets import QCheckBox, QGroupBox, QLineEdit, QPushButton, QVBoxLayout, QWidget
+
+from ..processing.text import tr
+from . import widgets
+from .state import MapChoice
+
+
+class MapsPanel(QWidget):
+    def __init__(self, project: QgsProject) -> None:
+        super().__init__()
+        self.project = project
+        self.extra = {
+            "SD": QCheckBox(tr("Standard deviation")),
+            "FADE": QCheckBox(tr("Fade the mean where it is uncertain")),
+            "APPLICABILITY": QCheckBox(tr("Where the model extrapolates")),
+            "QUANTILE_BANDS": QCheckBox(tr("Quantiles (%)")),
+            "EXCEEDANCE": QCheckBox(tr("Probability above")),
+        }
+        self.quantiles, self.constants, self.when = QLineEdit(), QLineEdit(), QLineEdit()
+        self.threshold, self.cell_size = QgsDoubleSpinBox(), QgsDoubleSpinBox()
+        for spin, low in ((self.threshold, -1e12), (self.cell_size, 0)):
+            spin.setDecimals(5)
+            spin.setRange(low, 1e12)
+            spin.setMinimumWidth(100)
+        self.cell_size.setClearValue(0, tr("Automatic"))
+        self.cell_size.setToolTip(
+            tr("In the units of the covariate rasters' CRS, or else the layer's.")
+        )
+        self.mask = widgets.layer_box(Qgis.LayerFilter.PolygonLayer, optional=True)
+        self.constants.setPlaceholderText(tr("rooms=3; soil=clay"))
+        self.when.setPlaceholderText(tr("The latest in the layer"))
+        self.redraw = QPushButton(tr("Draw the maps again, without training"))
+
+        layout, extras, area = QVBoxLayout(self), QGroupBox(tr("Also map")), QGroupBox(tr("Cells"))
+        layout.addWidget(
+            widgets.hint(tr("Run always maps the mean, the variance and the attention weights."))
+        )
+        rows, beside = (
+            widgets.form(extras),
+            {"QUANTILE_BANDS": self.quantiles, "EXCEEDANCE": self.threshold},
+        )
+        for name, check in self.extra.items():
+            if editor := beside.get(name):
+                editor.setAccessibleName(check.text())
+                editor.setEnabled(False)
+                check.toggled.connect(editor.setEnabled)
+            rows.addRow(check, *([editor] if editor else []))
+        rows = widgets.form(area)
+        rows.addRow(tr("Cell size"), self.cell_size)
+        rows.addRow(tr("Only inside"), self.mask)
+        rows.addRow(tr("Date or time"), self.when)
+        rows.addRow(tr("Constants"), self.constants)
+        rows.addRow(
+            widgets.hint(
+                tr(
+                    "A field has no value between the samples. Give it a constant, or it counts "
+                    "as unknown and the variance widens."
+                )
+            )
+        )
+        for widget in (extras, area, self.redraw):
+            layout.addWidget(widget)
+        layout.addStretch()
+        self.show_choice(MapChoice())
+
+    def choice(self) -> MapChoice:
+        return MapChoice(
+            [name for name, check in self.extra.items() if check.isChecked()],
+            self.quantiles.text(),
+            self.threshold.value(),
+            self.cell_size.value(),
+            widgets.layer_id(self.mask),
+            self.constants.text(),
+            self.when.text(),
+        )
+
+    def show_choice(self, chosen: MapChoice) -> None:
+        for name, check in self.extra.items():
+            check.setChecked(name in chosen.extra)
+        self.quantiles.setText(chosen.quantiles)
+        self.threshold.setValue(chosen.threshold)
+        self.cell_size.setValue(chosen.cell_size)
+        self.mask.setLayer(self.project.mapLayer(chosen.mask))
+        self.constants.setText(chosen.constants)
+        self.when.setText(chosen.when)

@@ -1,0 +1,105 @@
+"""The Model tab. Its widgets derive from `Settings`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from qgis.gui import QgsDoubleSpinBox, QgsSpinBox
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QGroupBox, QVBoxLayout, QWidget
+
+from ..core.settings import OPTIONS, Settings
+from ..processing.text import tr
+from . import widgets
+from .diagram import Diagram
+
+PATHWAYS = [name for name, spec in OPTIONS.items() if spec.section == name]
+
+
+class ModelPanel(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.editors: dict[str, QWidget] = {}
+        self._getters: dict[str, Callable[[], Any]] = {}
+        self._setters: dict[str, Callable[[Any], None]] = {}
+        self.diagram, layout = Diagram(), QVBoxLayout(self)
+        layout.addLayout(self._section("main", widgets.form()))
+        layout.addWidget(self.diagram)
+        self.network_parts = [self._pathway(name) for name in PATHWAYS]
+        self.network_parts.append(QGroupBox(tr("Weights")))
+        self._section("weights", widgets.form(self.network_parts[-1]))
+        self.gwr = QGroupBox(tr("Classic GWR"))
+        self._section("gwr", widgets.form(self.gwr))
+        for group in (*self.network_parts, self.gwr):
+            layout.addWidget(group)
+        self._section("expert", widgets.folded(tr("Expert settings"), layout))
+        layout.addStretch()
+        self._changed()
+
+    def _pathway(self, name: str) -> QGroupBox:
+        group = QGroupBox(tr(OPTIONS[name].label))
+        group.setCheckable(True)
+        group.setChecked(getattr(Settings, name))
+        self._bind(name, group, group.isChecked, group.setChecked, group.toggled)
+        layout = widgets.form(group)
+        layout.addRow(widgets.hint(tr(OPTIONS[name].help)))
+        self._section(name, layout)
+        return group
+
+    def _section(self, section: str, layout: QFormLayout) -> QFormLayout:
+        for name, spec in OPTIONS.items():
+            if spec.section == section != name:
+                editor = self._editor(name)
+                editor.setToolTip(f"<p>{tr(spec.help)}</p>")
+                layout.addRow(*([] if isinstance(editor, QCheckBox) else [tr(spec.label)]), editor)
+        return layout
+
+    def _editor(self, name: str) -> QWidget:
+        spec, default = OPTIONS[name], getattr(Settings, name)
+        if spec.choices:
+            box = widgets.narrow(QComboBox())
+            for value, text in spec.choices.items():
+                box.addItem(tr(text), value)
+
+            def choose(value: str) -> None:
+                box.setCurrentIndex(max(box.findData(value), 0))
+
+            choose(default)
+            return self._bind(name, box, box.currentData, choose, box.currentIndexChanged)
+        if spec.limits:
+            spin = QgsSpinBox() if isinstance(default, int) else QgsDoubleSpinBox()
+            spin.setRange(*spec.limits)
+            if spec.limits[1] == 1:
+                spin.setSingleStep(0.1)
+            spin.setClearValue(default, tr(spec.zero))
+            spin.setValue(default)
+            return self._bind(name, spin, spin.value, spin.setValue, spin.valueChanged)
+        check = QCheckBox(tr(spec.label))
+        check.setChecked(default)
+        return self._bind(name, check, check.isChecked, check.setChecked, check.toggled)
+
+    def _bind(
+        self,
+        name: str,
+        editor: QWidget,
+        get: Callable[[], Any],
+        put: Callable[[Any], None],
+        signal: Any,
+    ) -> QWidget:
+        self.editors[name], self._getters[name], self._setters[name] = editor, get, put
+        signal.connect(self._changed)
+        return editor
+
+    def _changed(self) -> None:
+        values = self.values()
+        for group in self.network_parts:
+            group.setVisible(values["network"] and values["preset"] not in ("gwr", "kriging"))
+        self.gwr.setVisible(values["preset"] == "gwr")
+        self.diagram.show_settings(values)
+
+    def values(self) -> dict[str, Any]:
+        return {name: get() for name, get in self._getters.items()}
+
+    def show_values(self, values: dict[str, Any]) -> None:
+        for name, put in self._setters.items():
+            put(values[name])

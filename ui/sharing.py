@@ -1,0 +1,48 @@
+"""A run as commands, as Python, and in Processing's history."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProject
+from qgis.gui import QgsGui
+
+from ..core.errors import InputError
+from ..processing.text import tr
+from .runner import Results, Step, project_context
+
+
+def as_python(steps: list[Step], project: QgsProject) -> str:
+    context = project_context(project)
+    return "\n".join(
+        [
+            "import processing",
+            *(step.algorithm.asPythonCommand(step.parameters, context) for step in steps),
+        ]
+    )
+
+
+def as_commands(steps: list[Step], project: QgsProject) -> str:
+    context = project_context(project)
+    commands = [step.algorithm.asQgisProcessCommand(step.parameters, context) for step in steps]
+    if not all(possible and "memory:" not in command for command, possible in commands):
+        raise InputError(
+            tr(
+                "qgis_process cannot see a selection or a temporary layer. Save those features "
+                "to a file, or copy as Python."
+            )
+        )
+    return "\n".join(command for command, _ in commands)
+
+
+def add_to_history(step: Step, results: Results, log: str, project: QgsProject) -> None:
+    algorithm, context = step.algorithm, project_context(project)
+    command, possible = algorithm.asQgisProcessCommand(step.parameters, context)
+    entry = {
+        "algorithm_id": algorithm.id(),
+        "parameters": algorithm.asMap(step.parameters, context),
+        "python_command": algorithm.asPythonCommand(step.parameters, context),
+        "results": results,
+        "log": log,
+    }
+    QgsGui.historyProviderRegistry().addEntry(
+        "processing", entry | ({"process_command": command} if possible else {})
+    )
