@@ -16,6 +16,7 @@ dependencies:
   - jinja2>=3.1,<4
   - distributed
   # Checks
+  - psutil
   - pip
   - pytest>=8,<10
   - ruff=0.14.*

@@ -80,7 +80,8 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
         self.description_ = describe(result, context, Origin())
         return self
 
-    def _query(self, X: Any, coords: ArrayLike, **extras: ArrayLike | None) -> Query:
+    def query(self, X: Any, coords: ArrayLike, **extras: ArrayLike | None) -> Query:
+        """The places in the form that `model_` and the classes of `analysis` take."""
         check_is_fitted(self)
         table = as_table(X, coords, self.description_.columns, **extras)
         if X is not None and (absent := set(self.description_.covariates) - set(table.columns)):
@@ -94,14 +95,14 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any, coords: ArrayLike, **extras: ArrayLike | None) -> np.ndarray:
         """The mean. `extras` are `time`, `exposure` and `order`, as in `fit`."""
-        query = self._query(X, coords, **extras)
+        query = self.query(X, coords, **extras)
         mean = self.model_.mean(query)
         return (mean if query.exposure is None else mean * query.exposure).numpy()
 
     def predict_distribution(
         self, X: Any, coords: ArrayLike, **extras: ArrayLike | None
     ) -> Distribution:
-        query = self._query(X, coords, **extras)
+        query = self.query(X, coords, **extras)
         return self.model_.distribution(query)
 
     def score(self, X: Any, y: ArrayLike, coords: ArrayLike, **extras: ArrayLike | None) -> float:

@@ -28,7 +28,7 @@ def test_effects_recover_the_truth_at_least_as_well_as_gwr(case, ratio):
     known, new, errors = example(case, 600, 0), example(case, 200, 1), []
     for preset in ("gwr", "balanced"):
         model = DeepGNNWR(preset).fit(known.covariates, known.columns["value"], known.coords)
-        effects = LocalEffects(model.model_)(model._query(new.covariates, new.coords))
+        effects = LocalEffects(model.model_)(model.query(new.covariates, new.coords))
         errors.append(rmse(effects["b_x1"], new.columns["true_b1"]))
     assert errors[1] < ratio * errors[0]
     assert np.mean(np.abs(effects["b_x1"] - new.columns["true_b1"]) < 1.96 * effects["se_x1"]) > 0.8
@@ -41,14 +41,14 @@ def test_a_rare_flags_effect_shrinks_to_the_global_one(preset):
     flag = (np.linalg.norm(coords, axis=1) < 250).astype(float)
     covariates = {"a": x[:, 0], "flag": flag}
     model = DeepGNNWR(preset, bandwidth=40).fit(covariates, y + 5 * flag, coords)
-    effect = LocalEffects(model.model_)(model._query(covariates, coords))["b_flag"]
+    effect = LocalEffects(model.model_)(model.query(covariates, coords))["b_flag"]
     np.testing.assert_allclose(effect[coords.min(1) > 700], 5, atol=1.5)
 
 
 def test_attention_links_two_distant_regions():
     known, new = example("two_regions", 1500, 0), example("two_regions", 600, 1)
     model = DeepGNNWR().fit(known.covariates, known.columns["value"], known.coords)
-    found = links(model.model_, model._query(new.covariates, new.coords), new.coords)
+    found = links(model.model_, model.query(new.covariates, new.coords), new.coords)
     np.testing.assert_allclose(np.bincount(found["place"], found["weight"]), 1)
     asked, drawn = (
         new.columns["region"][found["place"]],
@@ -62,7 +62,7 @@ def test_attention_links_two_distant_regions():
 def test_applicability_tells_far_places_from_odd_covariates():
     x, y, coords = survey()
     model = DeepGNNWR("fast").fit(x, y, coords)
-    query = model._query(
+    query = model.query(
         [[0, 0], [0, 0], [9, 0], [9, 0]], [coords[0], (5000, 0), coords[0], (5000, 0)]
     )
     assert Applicability(model.model_)(query).tolist() == [0, 1, 2, 3]
@@ -75,7 +75,7 @@ def test_realisations_are_coherent_and_keep_each_cells_distribution():
     model = DeepGNNWR().fit(None, y, coords)
     cells = np.vstack([rng.random((150, 2)), coords])
     cells = np.vstack([cells, cells[:150] + 0.003])
-    query, simulate = model._query(None, cells), Simulation(model.model_, 1000, 0)
+    query, simulate = model.query(None, cells), Simulation(model.model_, 1000, 0)
     draws, predicted = simulate(query), model.predict_distribution(None, cells)
     for level in (0.1, 0.5, 0.9):
         np.testing.assert_allclose(

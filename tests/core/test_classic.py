@@ -27,7 +27,7 @@ def counties():
 
 def effects(x, y, coords, **settings):
     model = DeepGNNWR("gwr", **settings).fit(x, y, coords)
-    return LocalEffects(model.model_)(model._query(x, coords))
+    return LocalEffects(model.model_)(model.query(x, coords))
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "exponential", "bisquare"])

@@ -85,7 +85,7 @@ def test_order_batch_and_a_saved_copy_give_the_same_numbers(model, tmp_path):
 
 
 def test_influence_is_the_change_in_the_mean(model):
-    fitted, query = model.model_, model._query(X[TEST][:5], COORDS[TEST][:5])
+    fitted, query = model.model_, model.query(X[TEST][:5], COORDS[TEST][:5])
     influence = fitted.influence(query).toarray()
     sample = np.abs(influence[0]).argmax()
     nudge = 0.02 * (np.arange(len(fitted.y)) == sample)
