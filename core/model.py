@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from .calibration import Calibration, Evidence
+from .chunks import by_rows
 from .data.encoding import Encoded, Encoding, numeric_extras
 from .data.gaps import GapFiller
 from .data.points import Points, array
@@ -247,13 +248,12 @@ class Model:
         )
 
     def _shape(self, estimate: Estimate) -> Tensor:
+        def of(mixture: Tensor) -> Tensor:
+            return standardised(Mixture(*mixture.unbind(1)).quantiles(SCORES))
+
         if self.diffusion:
             return self.diffusion.shape(estimate.details["context"]).double().cpu()
-        return (
-            standardised(Mixture(*estimate.details["mixture"].unbind(1)).quantiles(SCORES))
-            .double()
-            .cpu()
-        )
+        return by_rows(of, estimate.details["mixture"]).double().cpu()
 
     def mean(self, query: Query) -> Tensor:
         """For counts, the rate."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.special import ndtr
 
+from ..chunks import by_rows
 from ..data.scales import Bounds, Scale
 from ..members.priors import Prior
 from ..storage.codec import storable
@@ -37,13 +38,18 @@ class Continuous:
         return {"skew": Prior(0, 0.2), "tail": Prior(0.1, 0.25), "own_shape": Prior(0, 2.0)}
 
     def _knots(self, values: dict[str, Tensor], forecast: Forecast) -> Tensor:
-        shape, own = SCORES, forecast.support[:, None]
+        shared = SCORES
         if self.name == "automatic":
-            shape = standardised(((SCORES.asinh() + values["skew"]) * values["tail"].exp()).sinh())
-        if forecast.shape is not None:
-            own = own * values["own_shape"].sigmoid()
-            shape = shape + own * (forecast.shape - shape)
-        return located(forecast.sd[:, None] * shape, forecast.mean, self.scale, self.bounds)
+            shared = standardised(((SCORES.asinh() + values["skew"]) * values["tail"].exp()).sinh())
+
+        def place(mean: Tensor, sd: Tensor, support: Tensor, own: Tensor | None = None) -> Tensor:
+            shape = shared
+            if own is not None:
+                shape = torch.lerp(shared, own, support[:, None] * values["own_shape"].sigmoid())
+            return located(sd[:, None] * shape, mean, self.scale, self.bounds)
+
+        rows = (forecast.mean, forecast.sd, forecast.support, forecast.shape)
+        return by_rows(place, *(each for each in rows if each is not None))
 
     def loss(self, values: dict[str, Tensor], forecast: Forecast, y: Tensor) -> Tensor:
         """Pinball losses, weighted so that the tails count as much as the centre, and a place

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.special import ndtr, ndtri
 
+from ..chunks import by_rows
 from ..data.scales import Bounds, Scale
 from .base import Distribution
 from .mixture import interpolate
@@ -40,8 +41,13 @@ def located(deviations: Tensor, mean: Tensor, scale: Scale, bounds: Bounds) -> T
         return ((wanted - clipped @ MASS) / (rate + 1e-300)).clamp(-reach, reach)
 
     with torch.no_grad():
-        centre, rows = scale.forward(mean), torch.arange(len(mean))
-        for _ in range(12):
+        centre = scale.forward(mean)
+        limits = scale.of_bounds(bounds)
+        clipped = (centre + deviations[:, 0] < limits.low) | (
+            centre + deviations[:, -1] > limits.high
+        )
+        rows = (clipped | (scale.name != "plain")).nonzero()[:, 0]  # the others are right already
+        for _ in range(12 if len(rows) else 0):
             step = correction(centre[rows, None] + deviations[rows], mean[rows])
             centre[rows] += step
             rows = rows[step.abs() > 1e-3]
@@ -63,8 +69,11 @@ class Curve(Distribution):
 
     @cached_property
     def variance(self) -> np.ndarray:
-        values = self.values(self.knots)
-        return ((values - (values @ MASS)[:, None]).square() @ MASS).numpy()
+        def of(knots: Tensor) -> Tensor:
+            values = self.values(knots)
+            return (values - (values @ MASS)[:, None]).square() @ MASS
+
+        return by_rows(of, self.knots).numpy()
 
     def at_levels(self, levels: np.ndarray) -> np.ndarray:
         scores = ndtri(torch.as_tensor(levels))

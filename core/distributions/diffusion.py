@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..chunks import chunks
 from ..data.points import array
-from ..members.base import chunks
 from ..members.optimiser import Adam, one_cycle
 from ..progress import Progress
 from ..storage.codec import storable

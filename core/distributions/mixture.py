@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.special import log_ndtr, ndtr, ndtri
+from torch.special import log_ndtr, ndtr
 
 COMPONENTS = 3
+_STEPS = (-4.2, -3, -2.1, -1.4, -0.8, -0.27, 0.27, 0.8, 1.4, 2.1, 3, 4.2)  # from each mean, in sds
 
 
 @dataclass
@@ -66,11 +67,12 @@ class Mixture:
 
     def quantiles(self, scores: Tensor) -> Tensor:
         """The quantiles at these normal scores, by interpolating the cdf between many points."""
-        steps = torch.linspace(-4.2, 4.2, 17).to(self.mean)
+        steps = self.mean.new_tensor(_STEPS)
         grid = (self.mean[..., None] + self.sd[..., None] * steps).flatten(1).sort(-1).values
-        u = (grid[:, None] - self.mean[..., None]) / self.sd[..., None]
-        level = (self.log_weight.exp()[:, None] @ ndtr(u))[:, 0]
-        score = ndtri(level.clamp(1e-6, 1 - 1e-6)).cummax(-1).values
+        u = (grid[:, None] - self.mean[..., None]) / (math.sqrt(2) * self.sd[..., None])
+        # Through erf and its inverse, which torch vectorises and ndtri is not.
+        centred = (self.log_weight.exp()[..., None] * u.erf_()).sum(1)
+        score = centred.clamp_(-1 + 2e-6, 1 - 2e-6).erfinv_() * math.sqrt(2)
         return interpolate(scores.to(grid).expand(len(grid), -1), score, grid)
 
 

@@ -71,10 +71,6 @@ class Member(Protocol):
     def bind(self, samples: Samples) -> Predictor: ...
 
 
-def chunks(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, max(size, 1))]
-
-
 def support_at(distance: Tensor, reach: float) -> Tensor:
     """1 within `reach` of the nearest sample, then falling smoothly to 0."""
     return (

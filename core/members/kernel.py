@@ -26,7 +26,7 @@ def distances(a: Tensor, b: Tensor, dtype: torch.dtype = torch.float64) -> Tenso
     one_a, one_b = torch.ones_like(a[..., :1]), torch.ones_like(b[..., :1])
     left = torch.cat([a, a.square().sum(-1, keepdim=True) + 1e-14, one_a], -1)
     right = torch.cat([-2 * b, one_b, b.square().sum(-1, keepdim=True)], -1)
-    return (left @ right.mT).to(dtype).clamp(min=1e-14).sqrt()
+    return (left @ right.mT).to(dtype).clamp_(min=1e-14).sqrt_()
 
 
 @storable
@@ -145,7 +145,7 @@ class Kernel:
         def size(name: str) -> Tensor:
             return self._size(name).to(dtype)
 
-        total = torch.exp(self.log["space"].to(dtype) - far("space"))
+        total = (self.log["space"].to(dtype) - far("space")).exp_()
         if "smooth" in a:
             distance = far("smooth")
             total = total + (1 + distance) * torch.exp(self.log["smooth"].to(dtype) - distance)

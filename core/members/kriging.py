@@ -10,19 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..chunks import chunks
 from ..data.neighbours import rank_within
 from ..data.points import Points, array
 from ..data.scales import Scale
 from ..progress import Progress
 from ..storage.codec import storable
-from .base import Estimate, Links, Samples, chunks
+from .base import Estimate, Links, Samples
 from .kernel import Kernel, KernelForm
 from .optimiser import Adam
 from .patches import Patches
 from .solve import System
 from .trend import Trend, linear_inputs
 
-ELEMENTS = 2**18  # kernel values computed at a time: few enough to stay in the cache
+ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
 
 
 @storable

@@ -12,11 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..chunks import chunks
 from ..data.points import Points, array
 from ..data.scales import Scale
 from ..progress import Progress
 from ..storage.codec import storable
-from .base import Estimate, Links, Samples, chunks
+from .base import Estimate, Links, Samples
 from .kernel import distances
 from .optimiser import Adam
 from .priors import Prior, Priors

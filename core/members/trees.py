@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..chunks import chunks
 from ..data.neighbours import Search
 from ..data.points import Points, array
 from ..storage.codec import storable
-from .base import chunks
 
 DEPTH, BINS = 4, 48
 RATE, PENALTY = 0.15, 5.0

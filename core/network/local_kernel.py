@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from .encoder import Layout
 
+CONSTANT = 0.16  # the variance of a level that the whole neighbourhood shares
 PACE = 6.0  # these few parameters must travel further than a layer's weights do
 
 
@@ -18,21 +19,21 @@ class LocalKernel(nn.Module):
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         self.spacing = layout.spacing
-        self.sizes = nn.Parameter(torch.zeros(6))
+        self.sizes = nn.Parameter(torch.zeros(5))
         self.rates = nn.Parameter(torch.zeros(2, layout.covariates))
         self.shared = nn.Parameter(torch.zeros(2))
         self.timed = layout.timed
         self.time_rate = nn.Parameter(torch.zeros(()))
 
     def noise(self) -> Tensor:
-        return torch.exp(PACE * self.sizes[5] - 2) + 1e-3
+        return torch.exp(PACE * self.sizes[-1] - 2) + 1e-3
 
     def forward(
         self, offset: Tensor, ranks: Tensor, x: Tensor, key: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """From the samples' differences to the query: the kernel between the samples, between them
         and the query, and of the query with itself."""
-        constant, space, alike, both, rate, _ = (PACE * self.sizes - 2).exp()
+        space, alike, both, rate, _ = (PACE * self.sizes - 2).exp()
         start = -0.5 * math.log(max(x.shape[-1], 1)) - 1.2
         scales = (PACE * (self.rates / 2 + self.shared[:, None]) + start).exp()
         if self.timed:
@@ -43,24 +44,21 @@ class LocalKernel(nn.Module):
         own = -(traits * traits).sum(-1).clamp(max=40)
         similar = (
             torch.baddbmm(own[..., None] + own[:, None], traits, traits.mT, alpha=2)
-            .clamp(-30, 0)
-            .exp()
+            .clamp_(-30, 0)
+            .exp_()
         )
         position = offset / self.spacing
         squared = (position * position).sum(-1) + 1e-8
         between = torch.baddbmm(
             squared[..., None] + squared[:, None], position, position.mT, alpha=-2
         )
-        between = between.masked_fill_(
-            torch.eye(between.shape[-1], dtype=torch.bool, device=x.device), 0
-        )
-        near = torch.exp(-rate * between.clamp(min=1e-8).sqrt())
+        between.diagonal(dim1=-2, dim2=-1).zero_()
+        near = (-rate * between.clamp_(min=1e-8).sqrt_()).exp_()
 
-        # (1 + a near) (1 + b similar) expands to the four terms, in fewer passes over the pairs.
         def terms(near: Tensor, similar: Tensor) -> Tensor:
-            return torch.addcmul(alike * similar, near, space + both * similar)
+            return torch.addcmul(alike * similar, near, torch.addcmul(space, both, similar))
 
-        slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=0.4)
+        slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=CONSTANT**0.5)
         kernel = torch.baddbmm(terms(near, similar), slopes, slopes.mT)
-        cross = terms(torch.exp(-rate * squared.sqrt()), own.exp()) + 0.16
-        return kernel, cross, space + alike + both + 0.16
+        cross = terms(torch.exp(-rate * squared.sqrt()), own.exp()) + CONSTANT
+        return kernel, cross, space + alike + both + CONSTANT

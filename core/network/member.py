@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..chunks import chunks
 from ..data.neighbours import Search
 from ..data.points import Points, array
 from ..data.scales import Bounds, Scale
 from ..distributions.mixture import Mixture
-from ..members.base import Estimate, Links, Samples, chunks
+from ..members.base import Estimate, Links, Samples
 from ..pathways.attention import KeyIndex
 from ..settings import Settings
 from ..storage.codec import storable

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor, nn
 
 from ..settings import Settings
@@ -22,4 +23,6 @@ class Cnn(nn.Module):
         column, row = spread((pairs.offset + 1) / 2, self.size).unbind(-2)
         membership = (row[..., None] * column[..., None, :]).flatten(-2)
         image = pairs.pooled(membership).unflatten(2, (self.size, self.size))
-        return membership, self.filters(image).flatten(2).mT
+        return membership, self.filters(
+            image.contiguous(memory_format=torch.channels_last)
+        ).flatten(2).mT
