@@ -9,7 +9,7 @@ PROFILE := .scratch/profile-$(ENV)
 BENCH := tools/run default .envs/bench/bin/python -P -m deep_gnnwr.benchmarks
 DATA ?= data
 
-.PHONY: help demo test lint pytest test-3.40 test-install process python qgis zip bench screenshots docs clean
+.PHONY: help demo test lint pytest test-3.40 test-install process python qgis zip bench screenshots docs translations clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -51,11 +51,14 @@ zip: ## dist/deep_gnnwr.zip, for QGIS's plugin installer
 bench: .envs/bench/.ready ## The benchmarks, on the data in DATA; ARGS picks some (see ARGS=--help)
 	$(BENCH) --data "$(DATA)" $(ARGS)
 
-screenshots: $(READY) ## The pictures in docs/images, from the real desktop
+screenshots: demo ## The pictures in docs/images, from the real desktop
 	$(RUN) python -P -m deep_gnnwr.tools.screenshots docs/images
 
 docs: $(READY) ## docs/algorithms.md, from the provider
 	$(RUN) python -P -m deep_gnnwr.tools.reference docs/algorithms.md
+
+translations: $(READY) ## dist/deep_gnnwr.ts, the template for Qt Linguist
+	$(RUN) python -P -m deep_gnnwr.tools.translations dist/deep_gnnwr.ts
 
 clean: ## Remove everything that the targets made
 	rm -rf .envs .scratch dist demo benchmarks/results
@@ -70,6 +73,7 @@ $(MAMBA):
 EDIT_default :=
 EDIT_qgis340 := s/qgis=3.44/qgis=3.40/
 EDIT_notorch := /What the worker/,$$d
+.PRECIOUS: .envs/%/.ready
 
 .envs/%/.ready: environment.yml | $(MAMBA)
 	@echo "Installing the '$*' environment (about 1 GB, a few minutes)" >&2

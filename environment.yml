@@ -7,9 +7,10 @@ dependencies:
   - libopenblas # without it, qgis and qgis_process cannot start
   - sqlite>=3.46 # an older one can overwrite GDAL's
   - fonts-conda-forge
+  - pip
+  - numpy>=1.26,<3
   # What the worker process needs
   - pytorch-cpu>=2.6,<3
-  - numpy>=1.26,<3
   - scipy>=1.13,<2
   - scikit-learn>=1.5,<2
   - matplotlib-base>=3.8,<4
@@ -17,7 +18,7 @@ dependencies:
   - distributed
   # Checks
   - psutil
-  - pip
+  - setuptools>=77
   - pytest>=8,<10
   - ruff=0.14.*
   - mypy=1.*

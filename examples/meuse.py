@@ -22,6 +22,7 @@ from qgis.core import (
     QgsLayoutItemMap,
     QgsLayoutSize,
     QgsMapLayer,
+    QgsMapLayerLegendUtils,
     QgsMarkerSymbol,
     QgsPrintLayout,
     QgsProject,
@@ -120,7 +121,7 @@ def side_by_side(
         node = legend.model().rootGroup().addLayer(layer)
         node.setCustomProperty("legend/title-style", "hidden")
         if isinstance(layer, QgsRasterLayer):
-            styles.hide_band_name(node)
+            QgsMapLayerLegendUtils.setLegendNodeOrder(node, [1])  # without the band's name
             legend.model().refreshLayerLegend(node)
         legend.setBackgroundEnabled(False)
         legend.attemptSetSceneRect(QRectF(2 + 91 * number, 10, 40, 50))

@@ -6,10 +6,11 @@ from qgis.PyQt.QtCore import QCoreApplication
 from qgis.PyQt.QtGui import QIcon
 
 ROOT = Path(__file__).resolve().parents[1]
+CONTEXT = "DeepGNNWR"
 
 
 def tr(text: str) -> str:
-    return QCoreApplication.translate("DeepGNNWR", text)
+    return QCoreApplication.translate(CONTEXT, text)
 
 
 def icon_path(name: str) -> str:

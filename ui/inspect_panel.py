@@ -123,9 +123,7 @@ class InspectPanel(QWidget):
             return
         where = tr("Here") if self.feature_id is None else tr("Feature {}").format(self.feature_id)
         numbers = map(readable, (mean, quantiles[4], quantiles[94]))
-        self.summary.setText(
-            tr("{}: {}, and with 90% probability between {} and {}.").format(where, *numbers)
-        )
+        self.summary.setText(tr("{}: {}\n90% likely between {} and {}").format(where, *numbers))
         self.plot.show_distribution(quantiles, mean)
 
     def _show_links(self, results: Results) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject, QgsRasterLayer
+from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject
 
 from ..processing.text import tr
-from ..processing.writing.styles import hide_band_name
 
 _MARK = "deep_gnnwr/output"
 
@@ -52,5 +51,3 @@ def replace_outputs(
         node = group.addLayer(layer)
         node.setItemVisibilityChecked(visible)
         node.setExpanded(visible)
-        if isinstance(layer, QgsRasterLayer):
-            hide_band_name(node)

@@ -16,10 +16,8 @@ from qgis.core import (
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsGraduatedSymbolRenderer,
-    QgsLayerTreeLayer,
     QgsLineSymbol,
     QgsMapLayer,
-    QgsMapLayerLegendUtils,
     QgsPalettedRasterRenderer,
     QgsRasterLayer,
     QgsRasterShader,
@@ -171,13 +169,6 @@ class Outside:
             layer.setRenderer(
                 QgsCategorizedSymbolRenderer(QgsExpression.quotedColumnRef(self.field), categories)
             )
-
-
-def hide_band_name(node: QgsLayerTreeLayer) -> None:
-    """A ramp's legend starts with a line such as 'Band 1 (Gray)', which tells the reader
-    nothing."""
-    if isinstance(node.layer().renderer(), QgsSingleBandPseudoColorRenderer):
-        QgsMapLayerLegendUtils.setLegendNodeOrder(node, [1])
 
 
 def link_colour(weight: float) -> QColor:

@@ -1,0 +1,116 @@
+"""Runs inside a new QGIS profile, with the zip as the only copy of the plugin; see
+test_packaging.py."""
+
+import importlib.util
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import processing
+import pyplugin_installer
+import qgis.utils
+from qgis.core import QgsApplication, QgsProcessingException, QgsProject
+from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtWidgets import QApplication
+
+sys.path[:] = [entry for entry in sys.path if ".scratch" not in entry]
+PROFILE = Path(QgsApplication.qgisSettingsDirPath())
+FOLDER = PROFILE / "python/plugins/deep_gnnwr"
+
+
+def dock():
+    qgis.utils.plugins["deep_gnnwr"].show_dock()
+    return qgis.utils.plugins["deep_gnnwr"].dock
+
+
+def finish(button, until=lambda: not dock().runner.busy):
+    button.click()
+    deadline = time.monotonic() + 1200
+    while not until():
+        assert time.monotonic() < deadline
+        QApplication.processEvents()
+        time.sleep(0.02)
+
+
+def install():
+    assert pyplugin_installer.instance().installFromZipFile(os.environ["PACKAGE"])
+    assert Path(sys.modules["deep_gnnwr"].__file__).parent == FOLDER and not FOLDER.is_symlink()
+    assert QgsApplication.processingRegistry().algorithmById("deepgnnwr:train")
+
+
+def no_engine():
+    assert not importlib.util.find_spec("torch")
+    assert dock().banner.isVisible() and not dock().bar.run.isEnabled()
+    try:
+        processing.run("deepgnnwr:selfcheck", {})
+    except QgsProcessingException as error:
+        assert "Install the engine" in str(error)
+    else:
+        raise AssertionError("the self-check passed without an engine")
+
+
+def broken_off():
+    finish(
+        dock().banner.install, lambda: dock().bar.progress.value() > 20 or not dock().runner.busy
+    )
+    assert " MB " in dock().bar.stage.text(), dock().runner.feedback.textLog()
+    print(dock().bar.stage.text(), file=sys.__stderr__)
+    finish(dock().bar.cancel)
+    assert dock().banner.isVisible()
+
+
+def engine():
+    finish(dock().banner.install)
+    assert not dock().banner.isVisible(), dock().runner.feedback.textLog()
+    assert str(PROFILE / "deep_gnnwr") in processing.run("deepgnnwr:selfcheck", {})["VERSIONS"]
+    assert not importlib.util.find_spec("torch")
+
+
+def main_job():
+    QgsProject.instance().clear()
+    finish(dock().data.example)
+    dock().model.editors["preset"].setCurrentIndex(1)
+    finish(dock().bar.run)
+    assert len(QgsProject.instance().mapLayers()) == 4, dock().runner.feedback.textLog()
+
+
+def upgrade():
+    (FOLDER / "from_the_old_version").touch()
+    before = qgis.utils.plugins["deep_gnnwr"]
+    install()
+    assert (
+        qgis.utils.plugins["deep_gnnwr"] is not before
+        and not (FOLDER / "from_the_old_version").exists()
+    )
+
+
+def uninstall():
+    pyplugin_installer.instance().uninstallPlugin("deep_gnnwr", quiet=True)
+    assert (
+        not FOLDER.exists()
+        and QgsApplication.processingRegistry().providerById("deepgnnwr") is None
+    )
+
+
+def play():
+    try:
+        for scene in os.environ["SCENES"].split():
+            globals()[scene]()
+            print("passed", scene, file=sys.__stdout__, flush=True)
+    except Exception:
+        traceback.print_exc(file=sys.__stderr__)
+    os._exit(0)
+
+
+def close_dialogs():
+    """The installer reports that it cannot reach the plugin site."""
+    if dialog := QApplication.activeModalWidget():
+        dialog.close()
+
+
+watchman = QTimer()
+watchman.timeout.connect(close_dialogs)
+watchman.start(500)
+QTimer.singleShot(0, play)

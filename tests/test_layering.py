@@ -1,0 +1,74 @@
+"""Imports run one way, and nothing would break on Qt6."""
+
+import ast
+import enum
+import importlib
+import sys
+
+import pytest
+
+from deep_gnnwr.tests.helpers import ROOT, run
+
+QGIS_SIDE = [ROOT / "plugin.py", *ROOT.glob("processing/**/*.py"), *ROOT.glob("ui/*.py")]
+
+
+def imported(path):
+    """Each import's first name: `qgis`, or `core` for `from ..core import x`."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level in (
+            0,
+            len(path.relative_to(ROOT).parts),
+        ):
+            yield (node.module or "").split(".")[0]
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("core", {"qgis", "osgeo", "processing", "ui", "pickle"}),
+        ("processing", {"ui", "torch", "PyQt5"}),
+        ("ui", {"torch", "scipy", "PyQt5"}),
+    ],
+)
+def test_imports_run_one_way(folder, forbidden):
+    assert not [
+        (path.name, name)
+        for path in (ROOT / folder).rglob("*.py")
+        for name in imported(path)
+        if name in forbidden
+    ]
+
+
+def test_the_qgis_side_loads_none_of_the_engines_packages():
+    script = "import sys, deep_gnnwr.plugin, deep_gnnwr.ui.dock; print(*sys.modules)"
+    assert not {"torch", "scipy", "sklearn", "matplotlib"} & set(
+        run(sys.executable, "-P", "-c", script).split()
+    )
+
+
+def qt5_only(source):
+    """Enum members reached without their enum's name, and calls that Qt6 has dropped."""
+    nodes = list(ast.walk(ast.parse(source)))
+    classes = {
+        alias.name: getattr(importlib.import_module(node.module), alias.name, None)
+        for node in nodes
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("qgis.")
+        for alias in node.names
+    }
+    yield from classes.keys() & {"QVariant", "QRegExp", "QDesktopWidget"}
+    for node in (node for node in nodes if isinstance(node, ast.Attribute)):
+        value = getattr(classes.get(getattr(node.value, "id", None)), node.attr, None)
+        is_member = isinstance(value, enum.Enum) or (
+            isinstance(value, int) and type(value) not in (int, bool)
+        )
+        if is_member or node.attr in ("exec_", "print_"):
+            yield ast.unparse(node)
+
+
+def test_nothing_would_break_on_qt6():
+    assert not [(path.name, found) for path in QGIS_SIDE for found in qt5_only(path.read_text())]
+    old = "from qgis.core import Qgis\nfrom qgis.PyQt.QtCore import Qt\n"
+    old += "Qt.Checked, Qgis.Info, Qt.CheckState.Checked, d.exec_()"
+    assert set(qt5_only(old)) == {"Qt.Checked", "Qgis.Info", "d.exec_"}

@@ -1,0 +1,150 @@
+import configparser
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import tomllib
+
+from deep_gnnwr.tests.helpers import ROOT, run
+from deep_gnnwr.tools.make_zip import make_zip
+
+OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+
+@pytest.fixture
+def package(tmp_path):
+    make_zip(tmp_path / "deep_gnnwr.zip")
+    return tmp_path / "deep_gnnwr.zip"
+
+
+def test_the_zip_meets_the_plugin_sites_rules(package):
+    with zipfile.ZipFile(package) as archive:
+        names, metadata = archive.namelist(), configparser.ConfigParser()
+        metadata.read_string(archive.read("deep_gnnwr/metadata.txt").decode())
+    general = metadata["general"]
+    assert all(
+        name.startswith("deep_gnnwr/") and "/test" not in name and "/." not in name
+        for name in names
+    )
+    assert {
+        f"deep_gnnwr/{name}"
+        for name in ("LICENSE", "__init__.py", general["icon"], "core/report/report.html")
+    } <= set(names)
+    assert {Path(name).suffix for name in names} <= {
+        "",
+        ".py",
+        ".txt",
+        ".md",
+        ".html",
+        ".model3",
+        ".svg",
+        ".png",
+        ".qm",
+    }
+    assert package.stat().st_size < 25e6 and "PyTorch" in general["about"]
+    assert (
+        general["version"]
+        == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    )
+
+
+def test_pip_installs_a_whole_core_from_git_that_works_without_qgis(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "demo", "dist", "build")
+    )
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Copy"],
+    ):
+        run("git", *command, cwd=source)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--target",
+        site,
+        f"git+{source.as_uri()}",
+        cwd=tmp_path,
+    )
+    core = [
+        path.relative_to(ROOT)
+        for path in (ROOT / "core").rglob("*")
+        if path.suffix in (".py", ".html")
+    ]
+    assert all((site / "deep_gnnwr" / path).exists() for path in core)
+    script = (
+        "import sys; sys.modules['qgis'] = None\n"
+        "import numpy as np, deep_gnnwr; from deep_gnnwr.core import DeepGNNWR\n"
+        "coords = np.random.default_rng(0).random((60, 2))\n"
+        "print(deep_gnnwr.__file__, *DeepGNNWR('fast').fit(None, coords[:, 0], "
+        "coords).predict(None, [[0.5, 0.5]]))"
+    )
+    file, value = run(
+        sys.executable, "-c", script, cwd=tmp_path, env=OUTSIDE | {"PYTHONPATH": str(site)}
+    ).split()
+    assert file.startswith(str(site)) and float(value) == pytest.approx(0.5, abs=0.03)
+
+
+def run_scenes(environment, package, folder, *scenes):
+    """In a QGIS that has never seen the checkout."""
+    variables = OUTSIDE | {"PACKAGE": str(package), "SCENES": " ".join(scenes), "DISPLAY": ":99"}
+    script = Path(__file__).with_name("stranger.py")
+    command = [
+        ROOT / "tools/run",
+        environment,
+        "qgis",
+        "--nologo",
+        "--noversioncheck",
+        "--profiles-path",
+        folder,
+        "--code",
+        script,
+    ]
+    profile = folder / "profiles/default/QGIS"
+    profile.mkdir(parents=True)
+    (profile / "QGIS3.ini").write_text("[fonts]\ndownloadMissingFonts=false\n")
+    done = subprocess.run(
+        command, env=variables, cwd=folder, capture_output=True, text=True, timeout=1500
+    )
+    assert [line for line in done.stdout.splitlines() if line.startswith("passed")] == [
+        f"passed {scene}" for scene in scenes
+    ], done.stderr[-4000:]
+
+
+def test_qgiss_installer_installs_upgrades_and_removes_it(package, tmp_path):
+    run_scenes(
+        Path(os.environ["CONDA_PREFIX"]).name,
+        package,
+        tmp_path / "qgis",
+        "install",
+        "main_job",
+        "upgrade",
+        "main_job",
+        "uninstall",
+    )
+
+
+@pytest.mark.install
+def test_a_qgis_without_torch_installs_its_own_engine(package, tmp_path):
+    run_scenes(
+        "notorch",
+        package,
+        tmp_path / "qgis",
+        "install",
+        "no_engine",
+        "broken_off",
+        "engine",
+        "main_job",
+        "upgrade",
+        "main_job",
+        "uninstall",
+    )
