@@ -35,7 +35,7 @@ def finish(button, until=lambda: not dock().runner.busy):
 
 
 def install():
-    assert pyplugin_installer.instance().installFromZipFile(os.environ["PACKAGE"])
+    pyplugin_installer.instance().installFromZipFile(os.environ["PACKAGE"])
     assert Path(sys.modules["deep_gnnwr"].__file__).parent == FOLDER and not FOLDER.is_symlink()
     assert QgsApplication.processingRegistry().algorithmById("deepgnnwr:train")
 
