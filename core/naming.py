@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from itertools import count
 
@@ -48,6 +49,10 @@ def match_names(wanted: list[str], offered: list[str]) -> dict[str, str]:
         for name in waiting:
             fits = [other for other in free if alike(name, other)]
             rivals = [other for other in waiting if fits and alike(other, fits[0])]
+            if fits and alike is same_when_cut:
+                # Of two names that are cut alike, a Shapefile gives the second a number.
+                numbered = re.compile(re.escape(_cut(name, WIDTH - 2)) + r"_?\d+", re.IGNORECASE)
+                fits += [other for other in free if numbered.fullmatch(other) and other not in fits]
             if len(fits) > 1 or len(rivals) > 1:
                 raise InputError(
                     f"Cannot tell which of {', '.join(fits)} is which of {', '.join(rivals)}. "

@@ -91,12 +91,12 @@ class Algorithm(QgsProcessingAlgorithm):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
     ) -> bool:
-        self._refusal = ""
+        self._refusal: Exception | None = None
         try:
             self.take_inputs(Run(self, parameters, context, feedback))
-        except GnnwrError as error:
+        except Exception as error:
             # Raised from here, it would reach a Python caller only as "There were errors".
-            self._refusal = str(error)
+            self._refusal = error
         return True
 
     def processAlgorithm(
@@ -105,10 +105,10 @@ class Algorithm(QgsProcessingAlgorithm):
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
     ) -> dict[str, Any]:
-        if self._refusal:
-            raise QgsProcessingException(self._refusal)
         run = Run(self, parameters, context, feedback)
         try:
+            if self._refusal:
+                raise self._refusal
             with run.files:
                 self.compute(run)
                 run.progress.done(1)

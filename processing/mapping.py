@@ -41,7 +41,7 @@ def extend_features(run: Run, places: Places, request: Request, output: str) -> 
             "columns", progress.part(0.1, 0.9), path=model.path, tables=[table], request=request
         )[0]
 
-    request = replace(request, device=model.device)
+    request = replace(request, device=model.device, places=places.source.featureCount())
     for features, progress in batches(places.source, run.progress, 30_000):
         columns = ask(features, progress)
         layer = layer or ExtendedLayer(run, output, places.source, list(columns))
@@ -55,7 +55,9 @@ def predict_tiles(
     check_covariates(model, run)
     grid, tiles, predicted = area.grid, area.grid.tiles(size), 0
     request, step = (
-        replace(request, strict=list(model.bands), device=model.device),
+        replace(
+            request, strict=list(model.bands), device=model.device, places=grid.width * grid.height
+        ),
         CLUSTER_BATCH if area.scheduler else 1,
     )
     run.progress.part(0, 1, f"Predicting {grid.width:,} × {grid.height:,} cells of {grid.dx:g}")

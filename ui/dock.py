@@ -246,7 +246,8 @@ class Dock(QgsDockWidget):
         if error:
             self.tell(error)
         if not succeeded:
-            self.use_model(self.model_path)
+            self.results.start(has_network=False)
+            self.results.show_model(self.description)
         self.scratch.tidy(self.project, self.model_path)
         self._enable()
         if not error:

@@ -68,7 +68,7 @@ class Plan:
         ]
         found, wanted = [], set(self.description.covariates)
         for layer in (*ticked, *others):
-            names = wanted & band_names(layer).keys() if layer.isValid() else set()
+            names = wanted & band_names(layer, layer.name()).keys() if layer.isValid() else set()
             if names and (layer in ticked or names & set(self.description.origin.rasters)):
                 found.append(layer)
                 wanted -= names
@@ -116,7 +116,7 @@ class Plan:
         given = [part.strip() for part in maps.constants.split(";") if part.strip() and constants]
         time = (description.extra_names if description else self.state.data.extras).get("time", "")
         if places is not None and description:
-            known = [name for layer in rasters for name in band_names(layer)] + [
+            known = [name for layer in rasters for name in band_names(layer, layer.name())] + [
                 part.partition("=")[0].strip() for part in given
             ]
             supplied = match_names(description.covariates, [*known, *places.fields().names()])

@@ -16,6 +16,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ..core.errors import GnnwrError
 from ..processing.provider import PROVIDER_ID
 from ..processing.run import LiveFeedback
 from ..processing.text import tr
@@ -112,8 +113,13 @@ class Runner(QObject):
         try:
             if step.then:
                 step.then(results)
-        finally:
+        except Exception as error:
             self.task = None
+            self.ended.emit(False, str(error))
+            if isinstance(error, GnnwrError):
+                return
+            raise
+        self.task = None
         self.position += 1
         if self.position < len(self.steps):
             self._start_step()

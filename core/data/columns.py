@@ -22,8 +22,13 @@ _NUMBER = {
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ].*)?")
 _LOCAL_DATE = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{2,4}( .*)?")
 _PADDED_CODE = re.compile(r"0\d+")
-_FILLS = (-9999.0, -99999.0, -999999.0, -999.0, -999.9, -9999.9, -32768.0, -32767.0, -2147483648.0)
-_UNSIGNED_FILLS = (9999.0, 32767.0, 65535.0, 99999.0, 999999.0, 2147483647.0, 4294967295.0)
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?[^\d\s].{0,7}")
+_FILLS = (
+    *(-(10**digits // 9) * digit for digits in (4, 5, 6) for digit in (7, 8, 9)),
+    *(-999, -999.9, -9999.9, -32768, -32767, -3276.8, -3276.7, -327.68, -2147483648),
+    *(9999, 99999, 999999, 32767, 65535, 6553.5, 655.35, 2147483647, 4294967295),
+)
+_WEAK_FILLS = (-99, 255, 999)  # these could be a chance outlier, unless they recur
 
 
 def is_text(values: np.ndarray) -> bool:
@@ -51,11 +56,14 @@ def _decimal_mark(name: str, cells: list[str], known: str) -> str:
         )
     if known in fits:
         return known
-    comma = next((cell for cell in cells if "," in cell), None)
-    if len(fits) == 2 and comma:
+    doubtful = [cell for cell in cells if "," in cell]
+    if any(map(str.isdigit, cells)):
+        # A program that writes 950 would not write 1.250 for one and a quarter.
+        doubtful += [cell for cell in cells if "." in cell and cell.endswith("0")]
+    if len(fits) == 2 and doubtful:
         raise InputError(
-            f"'{name}' has the value '{comma}', where the comma could mark decimals or thousands. "
-            "Convert the field to numbers first."
+            f"'{name}' has the value '{doubtful[0]}', where the mark could be for decimals or for "
+            "thousands. Convert the field to numbers first."
         )
     return fits[0]
 
@@ -76,7 +84,9 @@ def as_numbers(name: str, values: np.ndarray, mark: str = "") -> np.ndarray:
     if is_text(values):
         written = _distinct(values)
         cells = [cell.strip().replace("\u2212", "-") for cell in written]
-        if all(map(_ISO_DATE.fullmatch, cells)):
+        if {cell.lower() for cell in cells} <= {"true", "false"}:
+            parsed = [float(cell.lower() == "true") for cell in cells]
+        elif all(map(_ISO_DATE.fullmatch, cells)):
             try:
                 parsed = [_days(cell) for cell in cells]
             except ValueError as error:
@@ -100,6 +110,15 @@ def holds_numbers(values: np.ndarray) -> bool:
     forms = (*_NUMBER.values(), _ISO_DATE, _LOCAL_DATE)
     count = sum(any(form.fullmatch(cell.strip("%$€£ ")) for form in forms) for cell in cells)
     return count == len(cells) or (count > 10 and count > len(cells) / 2)
+
+
+def is_date(text: str) -> bool:
+    return bool(_ISO_DATE.fullmatch(text.strip()))
+
+
+def have_units(labels: list[str]) -> bool:
+    """Whether most are like "30 m2"."""
+    return sum(bool(_WITH_UNIT.fullmatch(label)) for label in labels) > 0.8 * len(labels)
 
 
 def _label(cell: str | float) -> str:
@@ -130,7 +149,8 @@ def as_classes(values: np.ndarray) -> tuple[list[str], np.ndarray]:
 def likely_fill(values: np.ndarray, genuine: np.ndarray | None = None) -> np.ndarray:
     """Which cells hold a customary no-data number that lies far from the `genuine` values."""
     single = np.clip(values, -3e38, 3e38).astype(np.float32)
-    suspect = np.isin(single, np.array(_FILLS + _UNSIGNED_FILLS, dtype=np.float32))
+    recurring = [each for each in _WEAK_FILLS if genuine is not None or (values == each).sum() > 2]
+    suspect = np.isin(single, np.array([*_FILLS, *recurring], dtype=np.float32))
     fill = np.abs(values) > 1e30
     if suspect.any():
         rest = values[~(suspect | fill | np.isnan(values))] if genuine is None else genuine

@@ -56,6 +56,12 @@ class Quantity:
 
     def encode(self, cells: np.ndarray, progress: Progress) -> np.ndarray:
         values = _without_fill(self.name, self.numbers(cells), progress, self.extent)
+        low, high = self.extent
+        if ((values < 2 * low - high) | (values > 2 * high - low)).any():
+            progress.note(
+                f"'{self.name}' has values far outside those in training ({low:g} to {high:g}). "
+                "Check its units."
+            )
         standard = (values - self.centre) / self.spread
         return np.column_stack([standard, np.isnan(values)][: self.width])
 
@@ -97,13 +103,22 @@ def _without_fill(
     return np.where(fill, np.nan, values)
 
 
-def _learn_category(name: str, cells: np.ndarray, progress: Progress) -> Category | None:
+def _learn_category(
+    name: str, cells: np.ndarray, declared: bool, progress: Progress
+) -> Category | None:
     if not columns.is_text(cells):
         cells = _without_fill(name, cells, progress)
     labels, _ = columns.as_classes(cells)
     if len(labels) < 2:
         progress.note(f"'{name}' is constant or empty, and is left out.")
         return None
+    if not declared and len(labels) > FEW_CLASSES and columns.have_units(labels):
+        raise InputError(
+            f"'{name}' has values such as '{labels[0]}'. Remove the units to use them as numbers, "
+            "or list the field as a class."
+        )
+    if not declared and any(label[0].isdigit() for label in labels):
+        progress.note(f"'{name}' is read as {len(labels):,} classes, not as numbers.")
     if len(labels) > max(FEW_CLASSES, 0.6 * len(cells)):
         progress.note(f"'{name}' differs in most rows, like an id or free text, and is left out.")
         return None
@@ -112,14 +127,16 @@ def _learn_category(name: str, cells: np.ndarray, progress: Progress) -> Categor
 
 
 def _learn_quantity(
-    name: str, cells: np.ndarray, seen: dict[str, np.ndarray], progress: Progress
+    name: str, cells: np.ndarray, y: np.ndarray, seen: dict[str, np.ndarray], progress: Progress
 ) -> Quantity | None:
     values = _without_fill(name, columns.as_numbers(name, cells), progress)
     known = values[~np.isnan(values)]
     if len(known) < 2 or np.ptp(known) <= 1e-12 * np.abs(known).max():
         progress.note(f"'{name}' is constant or empty, and is left out.")
         return None
-    direction = _direction(values)
+    direction, beside = _direction(values), np.where(np.isnan(values), np.nan, y)
+    if len(known) >= limits.FEWEST_ROWS and abs(direction @ _direction(beside)) > 1 - 1e-10:
+        raise InputError(f"The covariate '{name}' is a copy of the target. Leave it out.")
     if twin := next((other for other in seen if abs(seen[other] @ direction) > 1 - 1e-10), None):
         progress.note(f"'{name}' is a multiple or a copy of '{twin}', and is left out.")
         return None
@@ -136,7 +153,7 @@ def _learn_quantity(
 
 def _direction(values: np.ndarray) -> np.ndarray:
     """A unit vector that two columns share, up to sign, when one is a linear map of the other."""
-    # Rows that span the whole range are kept, so that rare values still tell columns apart.
+    # Folding the rows keeps it short, while a rare value still tells two columns apart.
     mixed = np.nan_to_num(values - np.nanmean(values))
     sketch = np.bincount(np.arange(len(mixed)) % 4099, mixed)
     return sketch / (np.linalg.norm(sketch) + 1e-300)
@@ -159,15 +176,11 @@ class Coding:
             )
         seen: dict[str, np.ndarray] = {}
         learned = [
-            _learn_quantity(name, cells, seen, progress)
+            _learn_quantity(name, cells, y, seen, progress)
             if name not in categorical and columns.holds_numbers(cells)
-            else _learn_category(name, cells, progress)
+            else _learn_category(name, cells, name in categorical, progress)
             for name, cells in table.columns.items()
         ]
-        target = _direction(y)
-        for name, direction in seen.items():
-            if abs(direction @ target) > 1 - 1e-10:
-                raise InputError(f"The covariate '{name}' is a copy of the target. Leave it out.")
         return cls([covariate for covariate in learned if covariate], list(table.columns))
 
     @property

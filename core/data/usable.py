@@ -10,6 +10,7 @@ from ..progress import Progress
 from ..settings import Settings
 from . import columns
 from .encoding import numeric_extras
+from .strays import strays
 from .table import Context, Table
 
 
@@ -27,6 +28,9 @@ def usable_rows(
         progress.note(f"'{name}' holds {y[fill][0]:g}, a likely no-data value. It counts as empty.")
     causes = {
         "no geometry": ~np.isfinite(table.coords).all(1),
+        "lying far from all the others, as a failed geocode does": strays(
+            table.coords, context.geographic
+        ),
         f"an empty or infinite '{name}'": np.isnan(y) | fill,
     }
     for role, values in table.extras.items():

@@ -19,6 +19,7 @@ class Origin:
     model_crs: str = ""  # the CRS of the model's own coordinates
     metres_per_unit: float = 1.0  # those were multiplied by this
     rasters: list[str] = field(default_factory=list)  # the covariates that came from rasters
+    dates: list[str] = field(default_factory=list)  # the fields that held dates
 
 
 @storable

@@ -37,11 +37,16 @@ class Loaded:
     model: Model
     prepared: dict[str, Product] = field(default_factory=dict)
 
+    def on(self, device: str, places: int) -> Model:
+        model = self.model.on(choose_device(device, max(places, len(self.model.y))))
+        if model is not self.model:
+            self.model, self.prepared = model, {}
+        return model
+
     def columns(self, table: Table, request: Request, progress: Progress) -> Columns:
-        model = self.model.on(choose_device(request.device, max(len(table), len(self.model.y))))
-        prepare, group = PRODUCTS[request.product]
-        if model is not self.model or repr(request) not in self.prepared:
-            self.model, self.prepared = model, {repr(request): prepare(model, **request.options)}
+        model, (prepare, group) = self.on(request.device, request.places), PRODUCTS[request.product]
+        if repr(request) not in self.prepared:
+            self.prepared = {repr(request): prepare(model, **request.options)}
         return compute(model, self.prepared[repr(request)], group, table, request.strict, progress)
 
 
@@ -136,8 +141,8 @@ def columns(
     ]
 
 
-def attention(progress: Progress, path: str, table: Table) -> Columns:
-    model = _loaded(path).model
+def attention(progress: Progress, path: str, table: Table, device: str) -> Columns:
+    model = _loaded(path).on(device, 0)
     rows = np.flatnonzero(model.predictable(table))
     if not len(rows):
         return {}

@@ -43,3 +43,4 @@ class Request:
     options: dict[str, Any] = field(default_factory=dict)
     strict: list[str] = field(default_factory=list)  # covariates whose no-data gives no result
     device: str = "automatic"
+    places: int = 0  # in the whole job, so that every part of it takes the same device

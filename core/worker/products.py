@@ -103,6 +103,11 @@ def compute(
         names = product(model.query(Table(model.coords[:1], {}, extras)))
         return {name: np.full(len(table), np.nan) for name in names}
     query, columns = model.query(table.take(rows), progress), {}
+    if not model.support(query[np.arange(0, len(rows), -(-len(rows) // 200))]).any():
+        progress.note(
+            "Some places are far from every sample, in space or time, so their predictions say "
+            "little."
+        )
     groups = compact_groups(
         query.points.place.cpu().numpy(), group * (16 if model.device.type == "cuda" else 1)
     )

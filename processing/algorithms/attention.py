@@ -120,7 +120,13 @@ class Attention(Algorithm):
         model, crs = self.places.model, self.places.crs
         table, points = self.places.table(features, progress.part(0, 0.05))
         if not (
-            links := run.call("attention", progress.part(0.05, 0.7), path=model.path, table=table)
+            links := run.call(
+                "attention",
+                progress.part(0.05, 0.7),
+                path=model.path,
+                table=table,
+                device=model.device,
+            )
         ):
             return
         links["query_id"] = np.array([feature.id() for feature in features])[links["place"]]

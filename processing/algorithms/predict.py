@@ -38,6 +38,8 @@ def declare_summaries(algorithm: Algorithm) -> None:
 
 
 def parse_quantiles(text: str) -> list[float]:
+    if "," in text and ";" in text:
+        raise InputError("Write percentages with a decimal point, such as 2.5,97.5.")
     words = re.findall(r"[^,;%\s]+", text)
     for word in words:
         if not (re.fullmatch(r"\d{0,2}(\.\d{1,4})?", word) and float(word) > 0):

@@ -111,6 +111,8 @@ class Area:
                 for feature in features_in(mask, crs, run)
                 if feature.hasGeometry()
             ]
+            if not polygons:
+                raise InputError(f"The mask '{mask.sourceName()}' has no polygons.")
             self.mask = Outline(QgsGeometry.collectGeometry(polygons))
             boxes.append(_bounds(self.mask.box))
         if run.given("EXTENT"):

@@ -10,6 +10,7 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
+from ...core.data.columns import is_date
 from ...core.data.table import Table
 from ...core.errors import InputError
 from ...core.naming import match_names
@@ -64,20 +65,29 @@ class ModelInputs:
         )
         working = Crs.fromWkt(origin.model_crs) if origin.model_crs else self.crs
         self.frame = Frame(working, origin.metres_per_unit, run.context.transformContext())
-        self.bands = match_names(description.covariates, distinct_names(self.all_rasters))
-        self.rasters = [
-            raster for raster in self.all_rasters if raster.bands.keys() & self.bands.values()
-        ]
-        for raster in self.all_rasters:
-            if raster not in self.rasters:
-                run.progress.note(
-                    f"The model has no covariate named '{raster.name}'. It uses: "
-                    f"{', '.join(description.covariates) or 'none'}."
-                )
         self.constants, self.when = (
             self._constants(run.get("String", "CONSTANTS")),
             run.get("String", "WHEN").strip(),
         )
+        for name, text in {
+            **self.constants,
+            description.extra_names.get("time", ""): self.when,
+        }.items():
+            if name and text and origin.layer and is_date(text) != (name in origin.dates):
+                wanted = "a date such as 2024-12-31" if name in origin.dates else "no date"
+                raise InputError(f"'{text}' does not suit '{name}', which takes {wanted}.")
+        found = match_names(description.covariates, distinct_names(self.all_rasters))
+        self.bands = {name: band for name, band in found.items() if name not in self.constants}
+        self.rasters = [
+            each for each in self.all_rasters if each.bands.keys() & self.bands.values()
+        ]
+        for raster in self.all_rasters:
+            if not raster.bands.keys() & found.values():
+                run.progress.note(
+                    f"The model has no covariate named '{raster.name}', so that raster can only "
+                    "set a map's grid. The model uses: "
+                    f"{', '.join(description.covariates) or 'none'}."
+                )
 
     def _constants(self, text: str) -> dict[str, str]:
         pairs = [part.partition("=") for part in text.split(";") if part.strip()]
@@ -148,6 +158,9 @@ class Places:
                 f"Add the field or a raster of that name, or give a constant ('{absent[0]}=' "
                 "means unknown)."
             )
+        for name, field in self.fields.items():
+            if name != field:
+                progress.note(f"The field '{field}' is taken for '{name}'.")
         found = match_names(list(extra_names.values()), offered)
         self.extras = {role: found[name] for role, name in extra_names.items() if name in found}
         if "time" in extra_names and "time" not in self.extras and not model.when:
@@ -171,4 +184,10 @@ class Places:
         )
         table.columns |= {name: columns[field] for name, field in self.fields.items()}
         table.extras = {role: columns[field] for role, field in self.extras.items()} | table.extras
+        for name, values in table.columns.items():
+            if values.dtype != object and np.isnan(values[np.isfinite(points).all(1)]).any():
+                progress.note(
+                    f"'{name}' is empty at some places. There it is estimated, and the variance "
+                    "is wider."
+                )
         return table, points

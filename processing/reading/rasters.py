@@ -13,7 +13,7 @@ from .grid import Grid
 WINDOW = 1024
 
 
-def band_names(layer: QgsRasterLayer) -> dict[str, int]:
+def band_names(layer: QgsRasterLayer, name: str) -> dict[str, int]:
     """A single band takes the layer's name; several are NAME_1, NAME_2 and so on."""
     provider = layer.dataProvider()
     bands = [
@@ -21,17 +21,19 @@ def band_names(layer: QgsRasterLayer) -> dict[str, int]:
         for b in range(1, layer.bandCount() + 1)
         if provider.colorInterpretation(b) != Qgis.RasterColorInterpretation.AlphaBand
     ]
-    return {layer.name() if len(bands) == 1 else f"{layer.name()}_{band}": band for band in bands}
+    return {name if len(bands) == 1 else f"{name}_{band}": band for band in bands}
 
 
 class Raster:
     """Gives the value of the cell under each point, in training and in prediction alike, so class
     codes are never interpolated. Make it on the main thread; it can then be read on any."""
 
-    def __init__(self, layer: QgsRasterLayer, context: QgsCoordinateTransformContext) -> None:
+    def __init__(
+        self, layer: QgsRasterLayer, name: str, context: QgsCoordinateTransformContext
+    ) -> None:
         if not (isinstance(layer, QgsRasterLayer) and layer.isValid() and layer.width()):
             raise InputError(f"'{layer.name()}' is not a raster with cells that can be read.")
-        self.name, self.bands, self.context = layer.name(), band_names(layer), context
+        self.name, self.bands, self.context = name, band_names(layer, name), context
         self.provider = layer.dataProvider().clone()
         self.masks = [
             band for band in range(1, layer.bandCount() + 1) if band not in self.bands.values()
@@ -46,6 +48,8 @@ class Raster:
         """NaN outside the raster, and where it has no data."""
         grid = self.grid
         x, y = transformed(coords, crs, grid.crs, self.context).T
+        if grid.crs.isGeographic():
+            x = x + 360 * np.round((grid.left + grid.width * grid.dx / 2 - x) / 360)  # 0° to 360°
         # A point on a cell's edge must not change sides with the rounding of a transformation.
         column, row = (
             np.floor((x - grid.left) / grid.dx + 1e-3),
@@ -99,5 +103,7 @@ def sample_all(
 def distinct_names(rasters: list[Raster]) -> list[str]:
     names = [name for raster in rasters for name in raster.bands]
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"Two rasters are named '{repeated[0]}'. Rename one of the layers.")
+        raise InputError(
+            f"Two rasters are named '{repeated[0]}'. Rename a layer, or give names for the rasters."
+        )
     return names

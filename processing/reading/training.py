@@ -12,8 +12,11 @@ from qgis.core import (
     QgsProcessingParameterMultipleLayers,
     QgsProcessingParameterString,
 )
+from qgis.PyQt.QtCore import QMetaType
 
 from ...core import limits
+from ...core.data.columns import is_date
+from ...core.data.strays import strays
 from ...core.data.table import Context, Table
 from ...core.errors import InputError
 from ...core.naming import match_names
@@ -47,11 +50,23 @@ def add_rasters(algorithm: Algorithm, help: str) -> None:
         help,
     )
 
+    algorithm.add(
+        QgsProcessingParameterString("RASTER_NAMES", "Names for the rasters", optional=True),
+        "In order and separated by commas, in place of the layers' names. In the modeler, a "
+        "raster from an earlier step is only called OUTPUT.",
+        advanced=True,
+    )
+
 
 def take_rasters(run: Run) -> list[Raster]:
-    return [
-        Raster(layer, run.context.transformContext()) for layer in run.get("LayerList", "RASTERS")
-    ]
+    layers, given = run.get("LayerList", "RASTERS"), run.get("String", "RASTER_NAMES")
+    names = (
+        [name.strip() for name in given.split(",")] if given else [each.name() for each in layers]
+    )
+    if len(names) != len(layers) or not all(names):
+        raise InputError(f"There are {len(layers)} rasters, so give {len(layers)} names for them.")
+    context = run.context.transformContext()
+    return [Raster(layer, name, context) for layer, name in zip(layers, names, strict=True)]
 
 
 class TrainingInputs:
@@ -149,6 +164,14 @@ class TrainingInputs:
         found = match_names(listed, list(offered))
         return [each for name in listed for each in offered.get(found.get(name, name), [name])]
 
+    def _holds_dates(self, name: str, cells: np.ndarray) -> bool:
+        if cells.dtype == object:
+            return is_date(next(filter(None, cells), ""))
+        return self.source.fields().field(name).type() in (
+            QMetaType.Type.QDate,
+            QMetaType.Type.QDateTime,
+        )
+
     def read(
         self, run: Run, progress: Progress, also: str = ""
     ) -> tuple[dict[str, Any], np.ndarray, np.ndarray | None]:
@@ -163,7 +186,8 @@ class TrainingInputs:
         frame = Frame.choose(
             points, crs, self.settings.is_classic, run.context.transformContext(), progress
         )
-        coords, located = frame.into_checked(points, crs), points[np.isfinite(points).all(1)]
+        coords = frame.into_checked(points, crs)
+        located = points[np.isfinite(points).all(1) & ~strays(coords, frame.crs.isGeographic())]
         sampled = sample_all(self.rasters, points, crs, progress.part(0.7, 1))
         for name, values in sampled.items():
             if len(located) and np.isnan(values).all():
@@ -202,6 +226,7 @@ class TrainingInputs:
                 frame_crs,
                 frame.metres_per_unit,
                 self.raster_names,
+                [name for name in names if self._holds_dates(name, columns[name])],
             ),
         }
         return arguments, ids, columns.get(also)

@@ -19,6 +19,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSource,
     QgsProcessingOutputLayerDefinition,
+    QgsProviderRegistry,
     QgsVectorFileWriter,
 )
 from qgis.PyQt import sip
@@ -85,12 +86,12 @@ class Sink:
         options.fileEncoding = "UTF-8"
         options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
         layer_options = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
-        if options.driverName == "GPKG" and fields.lookupField("fid") >= 0:
+        if options.driverName == "GPKG":
+            self._refuse_to_drop_layers()
             # The input's fid may repeat or be out of order, so it stays an ordinary field.
-            key = fresh_names(["out_fid"], fields.names())["out_fid"]
-            layer_options = [each for each in layer_options if not each.startswith("FID=")] + [
-                f"FID={key}"
-            ]
+            key = "out_fid" if fields.lookupField("fid") >= 0 else "fid"
+            own = fresh_names([key, "geom"], fields.names())
+            layer_options = [f"FID={own[key]}", f"GEOMETRY_NAME={own['geom']}"]
         options.layerOptions = layer_options
         writer = QgsVectorFileWriter.create(
             path, fields, geometry, crs, self.run.context.transformContext(), options
@@ -98,6 +99,15 @@ class Sink:
         if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
             raise GnnwrError(f"Cannot write {self.destination}: {writer.errorMessage()}")
         return writer
+
+    def _refuse_to_drop_layers(self) -> None:
+        if Path(self.destination).is_file():
+            layers = QgsProviderRegistry.instance().querySublayers(self.destination)
+            if len(names := [each.name() for each in layers if each.name() != "layer_styles"]) > 1:
+                raise GnnwrError(
+                    f"Replacing {self.destination} would lose its layers {', '.join(names)}. "
+                    "Choose another file, or 'Save to GeoPackage' to add a layer to it."
+                )
 
     def add(self, features: list[QgsFeature]) -> None:
         for start in range(0, len(features), 5000):

@@ -29,6 +29,7 @@ def test_text_becomes_numbers(cells, expected):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
+        (text("950", "1.250", "12.500"), "'f' has the value '1.250'"),
         (text("1,234", "12"), "'f' has the value '1,234'"),
         (text(*map(str, range(30)), "<0.2"), "'f' .* '<0.2'"),
         (text("01/02/2024", "03/04/2024"), "2024-12-31"),
@@ -82,3 +83,18 @@ def test_new_names_fit_ten_bytes_and_overwrite_nothing():
     names = list(fresh_names(wanted, ["PRED_MEAN", "pred_q5"]).values())
     assert names[:3] == ["pred_mean2", "pred_q5_2", "pred_q97_5"]
     assert len(set(names)) == len(wanted) and all(len(name.encode()) <= 10 for name in names)
+
+
+def test_several_fill_values_do_not_hide_each_other():
+    values = np.array([1, 30, 12, -9999, -8888, -3276.8, 255, 255, 255, 999])
+    assert likely_fill(values[:9]).tolist() == [False] * 3 + [True] * 6
+    assert not likely_fill(values[[0, 1, 9]]).any()
+
+
+def test_a_cut_name_is_not_taken_from_its_numbered_twin():
+    with pytest.raises(InputError, match="populati_1"):
+        match_names(["population_2020"], ["population", "populati_1"])
+
+
+def test_true_and_false_as_text_are_numbers():
+    assert as_numbers("f", text("true", "FALSE")).tolist() == [1, 0]

@@ -91,6 +91,8 @@ def test_useless_covariates_are_named_and_a_rare_flag_fits(preset):
         ({"y": [*Y[:19].tolist(), *[None] * 61]}, {}, "Only 19 rows"),
         ({"a": changed(X[:, 0].astype(str), _7="<0.2")}, {"FIELDS": ["a"]}, "'a' .*'<0.2'"),
         ({}, {"FIELDS": ["a", "y"]}, "'y' is also among the covariates"),
+        ({"a": changed(Y, _3=None)}, {"FIELDS": ["a"]}, "'a' is a copy of the target"),
+        ({"a": [f"{n // 2} m2" for n in range(80)]}, {"FIELDS": ["a"]}, "'a' .* '0 m2'"),
         ({}, {"TARGET": "zinc"}, "no field 'zinc'"),
         ({}, {"FIELDS": ["a"], "CATEGORICAL": "soil"}, "'soil' is listed as a class"),
     ],
@@ -187,7 +189,7 @@ def test_fields_match_in_another_case_or_cut_short_and_otherwise_are_named():
 
 @pytest.mark.parametrize("ending", ["gpkg", "shp", "geojson", "csv"])
 def test_nothing_is_overwritten_or_dropped(ending, tmp_path):
-    layer = survey_layer(pred_mean=np.arange(80.0), fid=[7, 3] * 40)
+    layer = survey_layer(pred_mean=np.arange(80.0), fid=[7, 3] * 40, geom=["x"] * 80)
     rows = predict(train(layer)["MODEL"], layer, OUTPUT=str(tmp_path / f"out.{ending}"))
     assert rows["fid"].astype(float).tolist() == [7, 3] * 40 and rows["pred_mean"].astype(
         float
@@ -195,7 +197,17 @@ def test_nothing_is_overwritten_or_dropped(ending, tmp_path):
     assert np.isfinite(rows["pred_mean2"].astype(float)).all()
 
 
-@pytest.mark.parametrize("quantiles", ["0,50", "5,100", "five", "0.05,0.95"])
+@pytest.mark.parametrize("quantiles", ["0,50", "5,100", "five", "0.05,0.95", "2,5;97,5"])
 def test_impossible_quantiles_are_refused(meuse, quantiles):
     with pytest.raises(QgsProcessingException, match="ercentages"):
         predict(meuse.model, meuse.samples, QUANTILES=quantiles)
+
+
+def test_a_date_is_not_confused_with_a_number():
+    layer = survey_layer(day=[QDate(2020, 1, 1).addDays(n * 7 % 80) for n in range(80)])
+    model = train(layer, FIELDS=["day"])["MODEL"]
+    with pytest.raises(QgsProcessingException, match="'2020' does not suit 'day'"):
+        predict(model, layer, CONSTANTS="day=2020")
+    log = Log()
+    predict(model, survey_layer(day=[2020] * 80), log)
+    assert "'day' has values far outside" in log

@@ -154,15 +154,11 @@ def test_fifty_runs_grow_neither_memory_nor_processes_nor_files(tmp_path):
             psutil.Process(WORKER.pid),
             [*tmp_path.iterdir(), *Path(QgsProcessingUtils.tempFolder()).iterdir()],
         )
-        return np.array([each.memory_info().rss / 1e6 for each in (me, worker)]), (
-            me.children(),
-            me.num_fds(),
-            worker.num_fds(),
-            sorted(files),
-        )
+        counts = [len(me.children()), me.num_fds(), worker.num_fds(), len(files)]
+        return np.array([me.memory_info().rss / 1e6, worker.memory_info().rss / 1e6, *counts])
 
-    (memory, things), (later_memory, later_things) = use(5), use(25)
-    assert later_things == things and (later_memory - memory).max() < 25
+    before = use(5)
+    assert (use(25) - before <= [25, 25, 0, 0, 0, 0]).all()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from deep_gnnwr.tests.helpers import rmse, survey
 from deep_gnnwr.tests.layers import (
     CORNER,
     Log,
+    make_layer,
     read_raster,
     run,
     survey_layer,
@@ -136,3 +137,28 @@ def test_a_replaced_raster_loses_its_old_statistics(height_model, tmp_path):
     (tmp_path / "mean.tif.aux.xml").write_text("<PAMDataset/>")
     mean_map(height_model, tmp_path, CELL_SIZE=500)
     assert [path.name for path in tmp_path.iterdir()] == ["mean.tif"]
+
+
+def test_a_raster_can_be_renamed_or_overruled_by_a_constant(height_model, tmp_path):
+    named = {
+        "RASTERS": [write_raster(tmp_path / "OUTPUT.tif", CELLS[0] * 0.5 + 10, TOP_LEFT, 100)],
+        "RASTER_NAMES": "height",
+    }
+    assert rmse(mean_map(height_model, tmp_path, **named), CELLS[0]) < 2
+    assert rmse(mean_map(height_model, tmp_path, **named, CONSTANTS="height=60"), 100) < 2
+
+
+def test_longitudes_from_0_to_360_cover_the_west(tmp_path):
+    raster = write_raster(
+        tmp_path / "lon.tif", np.tile(np.arange(360.0), (180, 1)), (0, 90), 1, "EPSG:4326"
+    )
+    lon = COORDS[:, 0] / 20 - 60
+    layer = survey_layer(shapes=np.column_stack([lon, COORDS[:, 1] / 20]), crs="EPSG:4326")
+    log = Log()
+    train(layer, log, RASTERS=[raster])
+    assert "is empty" not in log
+
+
+def test_an_empty_mask_is_named(height_model, tmp_path):
+    with pytest.raises(QgsProcessingException, match="has no polygons"):
+        mean_map(height_model, tmp_path, MASK=make_layer([None], kind="Polygon"))

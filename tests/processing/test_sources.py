@@ -253,3 +253,27 @@ def test_a_style_that_fails_still_leaves_the_results(meuse, monkeypatch):
     assert QgsProject.instance().mapLayersByName("zinc: predicted mean")[0].featureCount() == 155
     assert "could not be styled" in log
     QgsProject.instance().clear()
+
+
+def test_a_failed_geocode_spoils_neither_the_model_nor_the_grid(tmp_path):
+    log, layer = Log(), survey_layer(shapes=[(0, 0), *PLACES[1:]])
+    results = train(layer, log, FIELDS=["a"])
+    assert "1 row is left out for lying far" in log and results["R2"] > 0.9
+    path = run(
+        "predictraster", MODEL=results["MODEL"], CELL_SIZE=100, MEAN=str(tmp_path / "m.tif")
+    )["MEAN"]
+    assert max(read_raster(path).shape) < 14
+
+
+def test_a_geopackage_with_other_layers_is_added_to_but_not_replaced(tmp_path):
+    path, model = tmp_path / "work.gpkg", train(survey_layer())["MODEL"]
+    for name in ("one", "two"):
+        run(
+            "predict",
+            MODEL=model,
+            INPUT=survey_layer(),
+            OUTPUT=f"ogr:dbname='{path}' table=\"{name}\" (geom)",
+        )
+    with pytest.raises(QgsProcessingException, match="would lose its layers one, two"):
+        run("predict", MODEL=model, INPUT=f"{path}|layername=one", OUTPUT=str(path))
+    assert len(read(f"{path}|layername=one")["pred_mean"]) == 80
