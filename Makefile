@@ -27,8 +27,9 @@ lint: $(READY)
 pytest: $(READY)
 	$(RUN) pytest $(ARGS)
 
-test-3.40: ## The tests on QGIS 3.40
-	$(MAKE) pytest ENV=qgis340
+# QGIS 3.40's desktop crashes off screen, on an empty clipboard, so this one needs an X server.
+test-3.40: ## The tests on QGIS 3.40; needs xvfb-run
+	QT_QPA_PLATFORM=xcb xvfb-run --auto-servernum --server-args='-screen 0 1600x1000x24' $(MAKE) pytest ENV=qgis340
 
 test-install: $(READY) .envs/notorch/.ready ## Install the zip and the engine into a QGIS without torch
 	$(RUN) pytest -m install $(ARGS)

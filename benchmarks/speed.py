@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import re
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +21,12 @@ from .jobs import Bench, Result, cell, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
 SIDE, CRS = 100_000, "EPSG:32631"
+_KEPT: list[Any] = []  # QGIS must outlive the function that starts it
+DOCK = {
+    "load": "Loading the plugin",
+    "meuse": "Meuse, from Run to three layers",
+    "click": "Inspecting a place among 20,000 samples (median)",
+}
 
 
 def generated(size: int, covariates: int, classes: int = 0) -> datasets.Rows:
@@ -125,6 +134,51 @@ def through_qgis(folder: Path, dataset: str, preset: int, cell_count: int) -> Re
     return {"seconds": seconds}
 
 
+def in_the_dock(folder: Path) -> Result:
+    from ..tools.desktop import launch
+
+    os.environ["BENCH_DATA"] = str(folder)
+    with tempfile.TemporaryDirectory() as profile:
+        printed = launch(Path(__file__).with_name("dock_scenes.py"), Path(profile)).stdout
+    figures = dict(re.findall(r"^figure (\w+) (.+)", printed, re.MULTILINE))
+    return {name: float(figures[name]) for name in DOCK}
+
+
+def reading_and_writing(folder: Path) -> Result:
+    """Seconds for 100,000 features with an output layer: in all, and outside the worker."""
+    import processing
+    from processing.core.Processing import Processing
+    from qgis.core import QgsApplication
+
+    from .. import classFactory
+    from ..processing.run import Run
+
+    train, call, waited = _split(folder, "100000x10")[0], Run.call, []
+
+    def timed(*arguments: Any, **keywords: Any) -> Any:
+        start, answer = time.perf_counter(), call(*arguments, **keywords)
+        waited.append(time.perf_counter() - start)
+        return answer
+
+    with tempfile.TemporaryDirectory() as name, mock.patch.object(Run, "call", timed):
+        _KEPT.extend([QgsApplication([], False, name), classFactory(None)])
+        _KEPT[0].initQgis()
+        Processing.initialize()
+        _KEPT[1].initProcessing()
+        files = {"INPUT": str(_layer(train, Path(name, "in.gpkg"))), "MODEL": f"{name}/m.gnnwr"}
+        jobs, result = (
+            {"train": {"TARGET": "target", "FIELDS": list(train.covariates)}, "predict": {}},
+            {},
+        )
+        for job, more in jobs.items():
+            waited.clear()
+            start = time.perf_counter()
+            processing.run(f"deepgnnwr:{job}", {**files, **more, "OUTPUT": f"{name}/{job}.gpkg"})  # type: ignore[dict-item]
+            seconds = time.perf_counter() - start
+            result |= {job: seconds, f"{job}_layers": seconds - sum(waited)}
+    return result
+
+
 def speed(bench: Bench) -> None:
     boosters = ("lightgbm", "catboost", "fast", "default")
     fits = {
@@ -174,3 +228,13 @@ def speed(bench: Bench) -> None:
     print_table(
         "Through `qgis_process`, its start included", ["", "Seconds / GB, all processes"], rows
     )
+    dock, layers = bench.measure(in_the_dock), bench.measure(reading_and_writing)
+    rows = [[label, cell(dock, name)] for name, label in DOCK.items()]
+    rows += [
+        [
+            f"`{job}`, 100,000 features: all / reading and writing",
+            cell(layers, job, f"{job}_layers"),
+        ]
+        for job in ("train", "predict")
+    ]
+    print_table("In QGIS", ["", "Seconds"], rows)

@@ -96,7 +96,11 @@ def test_pip_installs_a_whole_core_from_git_that_works_without_qgis(tmp_path):
 
 def run_scenes(environment, package, folder, *scenes):
     """In a QGIS that has never seen the checkout."""
-    variables = OUTSIDE | {"PACKAGE": str(package), "SCENES": " ".join(scenes), "DISPLAY": ":99"}
+    variables = OUTSIDE | {
+        "PACKAGE": str(package),
+        "SCENES": " ".join(scenes),
+        "DISPLAY": os.environ.get("DISPLAY", ":99"),
+    }
     script = Path(__file__).with_name("stranger.py")
     command = [
         ROOT / "tools/run",

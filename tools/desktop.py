@@ -31,7 +31,7 @@ def launch(scenario: Path, folder: Path) -> subprocess.CompletedProcess[str]:
     (folder / "start.py").write_text(_STARTER)
     # QGIS refuses to start unless DISPLAY has a value, even off screen.
     environment = os.environ | {
-        "DISPLAY": ":99",
+        "DISPLAY": os.environ.get("DISPLAY", ":99"),
         "SCENARIO": str(scenario),
         "SCENARIO_FOLDER": str(folder),
     }

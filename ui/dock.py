@@ -10,6 +10,7 @@ from pathlib import Path
 
 from qgis.core import Qgis, QgsFileUtils, QgsProject, QgsVectorLayer
 from qgis.gui import QgisInterface, QgsDockWidget
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QApplication, QFileDialog, QTabWidget, QVBoxLayout, QWidget
 
 from ..core.data.synthetic import TARGET
@@ -63,6 +64,8 @@ class Dock(QgsDockWidget):
             InspectPanel(self.iface.mapCanvas(), self.project, self._model_plan),
         )
         self.banner, self.bar, self.tabs = InstallBanner(), RunBar(), QTabWidget()
+        self.tabs.setUsesScrollButtons(False)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         titles = (tr("Data"), tr("Model"), tr("Maps"), tr("Results"), tr("Inspect"))
         self.panels = [self.data, self.model, self.maps, self.results, self.inspector]
         for panel, title in zip(self.panels, titles, strict=True):

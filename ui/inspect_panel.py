@@ -7,7 +7,14 @@ from collections.abc import Callable
 from qgis.core import QgsApplication, QgsPointXY, QgsProject, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QAbstractItemView, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import (
+    QAbstractItemView,
+    QHBoxLayout,
+    QHeaderView,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ..core.errors import GnnwrError
 from ..core.naming import fresh_names, quantile_name
@@ -41,6 +48,9 @@ class InspectPanel(QWidget):
         self.summary, self.plot = widgets.label(), DistributionPlot()
         self.samples = widgets.table(
             [tr("Sample"), tr("Value"), tr("Weight"), tr("Influence"), tr("Metres")], tr("Samples")
+        )
+        self.samples.horizontalHeader().setSectionResizeMode(
+            3, QHeaderView.ResizeMode.ResizeToContents
         )
         self.samples.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.samples.setToolTip(

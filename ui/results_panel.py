@@ -17,7 +17,7 @@ class ResultsPanel(QWidget):
         super().__init__()
         self.loss, self.summary, self.notes = LossPlot(), widgets.label(), widgets.hint()
         self.scores = widgets.table(
-            [tr("Held-out rows"), tr("This model"), tr("Linear model")], tr("Scores")
+            [tr("Held out"), tr("This model"), tr("Linear model")], tr("Scores")
         )
         self.members, self.gates = (
             ShareBars(tr("Members of the blend")),

@@ -46,6 +46,7 @@ def write_report(path: str, evaluation: Evaluation, notes: list[str]) -> None:
         ours=scores[OURS],
         rival=METHODS[rival],
         methods=METHODS,
+        gates={OPTIONS[name].label: gate for name, gate in evaluation.description.gates.items()},
         gain=1 - scores[OURS]["crps"] / (scores[rival]["crps"] + 1e-300),
         best={key: min(each[key] for each in scores.values()) for key in ("rmse", "mae", "crps")},
         losh=np.quantile(evaluation.losh, [0.05, 0.95]),

@@ -40,7 +40,7 @@ RAMPS = {
     "spread": "#fcfdbf #fec287 #fb8761 #e55064 #b5367a #812581 #4f127b #1c1044",
     "signed": "#2166ac #67a9cf #d1e5f0 #f7f7f7 #fddbc7 #ef8a62 #b2182b",
     "probability": "#ffffe5 #fee391 #fe9929 #cc4c02 #662506",
-    "veil": "#00ffffff #e6ffffff",
+    "veil": "#00ffffff #c8ffffff",
 }
 OUTSIDE = {
     0: ("Like the samples", "#cfe8cf"),

@@ -8,12 +8,14 @@ import numpy as np
 import processing
 import psutil
 import qgis.utils
+from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import QgsApplication, QgsFeatureRequest, QgsVectorLayer
 from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QScrollArea
 
+from deep_gnnwr.core.storage.model_file import read_description
 from deep_gnnwr.tests.helpers import ROOT, shipped
 from deep_gnnwr.tests.layers import read, read_raster, survey_layer
 
@@ -231,6 +233,19 @@ def scene_cancelling_removing_the_layer_or_closing_stops_the_run(desktop):
         stop(start_a_long_run(desktop))
         desktop.wait(lambda: not desktop.dock.runner.busy, seconds=20)
         assert not desktop.project.layerTreeRoot().findGroups()
+
+
+def scene_batch_mode_trains_one_model_for_each_row(desktop):
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("deepgnnwr:train")
+    common = {each.name(): each.defaultValue() for each in algorithm.parameterDefinitions()}
+    common |= {"INPUT": desktop.project.addMapLayer(survey_layer()).id(), "PRESET": 4}
+    paths = {target: desktop.folder / f"{target}.gnnwr" for target in "ay"}
+    dialog = BatchAlgorithmDialog(algorithm, parent=desktop.window)
+    dialog.execute([common | {"TARGET": name, "MODEL": str(path)} for name, path in paths.items()])
+    desktop.wait(
+        lambda: paths["y"].exists() and not QgsApplication.taskManager().countActiveTasks()
+    )
+    assert [read_description(path).target for path in paths.values()] == ["a", "y"]
 
 
 def scene_unloading_in_mid_run_leaves_nothing_behind(desktop):
