@@ -11,31 +11,24 @@ import torch
 
 from .blend import fit_shares, row_weights, with_optimism
 from .calibration import Calibration, Evidence
-from .data.encoding import Encoded, Encoding
-from .data.folds import held_out_sets
-from .data.gaps import GapFiller
-from .data.neighbours import Search
+from .data.points import array
 from .data.scales import Bounds, Scale
 from .data.table import Context, Table
 from .data.usable import usable_rows
-from .devices import choose_device, threads_for
+from .devices import threads_for
 from .distributions.base import Distribution
 from .distributions.continuous import Continuous
 from .distributions.counts import Counts
 from .distributions.family import Family
 from .distributions.levels import MOST_LEVELS, Levels
 from .errors import InputError
-from .members.base import Samples
-from .members.kernel import KernelForm
-from .members.pilot import candidate_scales, rank_scales, time_pace
+from .members.base import Member
 from .members.trend import ridge
 from .model import Model, Query
-from .presets import EFFORTS
+from .plan import Plan, make_plan
 from .progress import Progress
-from .roster import Plan, fit_members
+from .roster import Trained, fit_members
 from .settings import Settings
-
-FEWEST_SITES = 6
 
 
 @dataclass
@@ -73,137 +66,69 @@ def fit(
         raise InputError(
             f"'{context.target}' is in proportion to the exposure, so its rate is constant."
         )
+    ids, rng = rows if ids is None else ids[rows], np.random.default_rng(settings.seed)
     with threads_for(len(y)):
-        model, folds = _fit_members(
-            table, y, exposure, rows if ids is None else ids[rows], context, settings, progress
-        )
+        plan = make_plan(table, y, context, settings, rng, progress.part(0, 0.08))
+        roster, diffusion = fit_members(plan, rng, progress.part(0.08, 0.92))
         progress.part(0.92, 1, "Calibrating on held-out rows")
+        calibration, points = _uncalibrated(plan, roster, y), plan.samples.points
+        model = Model(
+            settings=settings,
+            encoding=plan.encoding,
+            known=plan.known,
+            y=y,
+            coords=table.coords,
+            ids=ids,
+            members=[each.final for each in roster],
+            calibration=calibration,
+            diffusion=diffusion,
+            reach=plan.reach,
+            errors=np.full(len(y), np.nan),
+            effects=array(ridge(points.x, calibration.scale.forward(plan.samples.y))[1:]),
+        )
+        model.device = points.x.device
+        folds = [
+            _fold(model, mask, [each.folds[number] for each in roster], exposure)
+            for number, mask in enumerate(plan.held)
+        ]
         return Fit(model, rows, observed, folds, _calibrate(model, folds))
 
 
-def _fit_members(
-    table: Table,
-    y: np.ndarray,
-    exposure: np.ndarray,
-    ids: np.ndarray,
-    context: Context,
-    settings: Settings,
-    progress: Progress,
-) -> tuple[Model, list[Fold]]:
-    device, rng = choose_device(settings.device, len(y)), np.random.default_rng(settings.seed)
-    encoding = Encoding.learn(table, y, context, progress)
-    known = encoding.encode(table, progress, training=True)
-    if known.site.max() + 1 < FEWEST_SITES:
-        raise InputError(
-            f"The rows lie at only {known.site.max() + 1} locations; training needs {FEWEST_SITES}."
-        )
-    known.x = (
-        GapFiller(known.place, known.site, known.x)
-        .fill(known.place, known.site, known.x)[0]
-        .astype(np.float32)
-    )
-    known.order = np.nan_to_num(known.order)
+def _fold(model: Model, held: np.ndarray, members: list[Member], exposure: np.ndarray) -> Fold:
+    kept, out = np.flatnonzero(~held), np.flatnonzero(held)
+    partial = replace(model, known=model.known.take(kept), y=model.y[kept], members=members)
+    partial.coords, partial.ids = model.coords[kept], model.ids[kept]
+    partial.device, partial.samples = model.device, model.samples[kept]
+    unseen = replace(model.known.take(out), noise=np.ones(len(out)))
+    return Fold(partial, out, model.encoded_query(unseen, exposure[out]))
 
-    def survey() -> tuple[Samples, KernelForm, float]:
-        points = encoding.points(known, device)
-        spacing, reach = _spacing(known)
-        dimensions = known.place.shape[1] - encoding.timed
-        form = KernelForm(
-            known.x.shape[1],
-            known.codes.shape[1],
-            dimensions,
-            encoding.timed,
-            spacing,
-            settings.is_classic,
-        )
-        return Samples(points, points.tensor(y), encoding.timed), form, reach
 
-    samples, form, reach = survey()
-    scales, pilot = candidate_scales(y, settings), progress.part(0, 0.08, "Choosing the scale")
-    if encoding.timed:
-        pace = time_pace(samples, scales[len(scales) // 2], form, rng, pilot)
-        encoding.extras["time"][1] /= pace
-        known.place[:, -1] *= pace
-        samples, form, reach = survey()
-    scales = rank_scales(samples, scales, form, EFFORTS[settings.preset].pilot_steps, rng, pilot)
-    bounds, held = Bounds.learn(y), held_out_sets(known.site, rng)
-    if settings.distribution == "counts":
-        bounds = Bounds(0.0)
-    classes = [len(each.labels) for each in encoding.coding.coded]
-    plan = Plan(
-        settings,
-        samples,
-        held,
-        scales,
-        bounds.reached_by(y),
-        form,
-        classes,
-        reach,
-        encoding.space.unit,
+def _uncalibrated(plan: Plan, roster: list[Trained], y: np.ndarray) -> Calibration:
+    settings, names = plan.settings, [each.final.name for each in roster]
+    scale = (
+        Scale.learn("plain", y) if settings.distribution in ("none", "gaussian") else plan.scales[0]
     )
-    roster, diffusion = fit_members(plan, rng, progress.part(0.08, 0.92))
-
-    scale = Scale.learn("plain", y) if settings.distribution in ("none", "gaussian") else scales[0]
-    names, competing = (
-        [each.final.name for each in roster],
-        np.array([not each.standby for each in roster]),
-    )
-    calibration = Calibration(
-        _family(settings, y, scale, bounds),
-        scale,
-        bounds,
-        "constant"
-        if settings.distribution == "none"
-        else "classic"
-        if settings.is_classic
-        else "blend",
+    family, bounds = _family(settings, y, scale, plan.bounds), plan.bounds
+    if isinstance(family, Levels):
+        bounds = Bounds(float(y.min()), float(y.max()))
+    competing = np.array([not each.standby for each in roster])
+    style = "classic" if settings.is_classic else "blend"
+    piled = np.isin(y, (bounds.low, bounds.high)).mean() > 0.1
+    return Calibration(
+        family=family,
+        scale=scale,
+        bounds=bounds,
+        style="constant" if settings.distribution == "none" else style,
         shares=competing / competing.sum(),
         factors=np.ones(len(roster)),
         fades=np.array(names) == "network",
         fallback=names.index("kriging") if "kriging" in names else -1,
         typical=float(y.mean()),
         observed=[y.min(), y.max()],
-        extrapolates=bool(encoding.coding.quantities),
-        censored=not settings.is_classic
-        and settings.distribution != "counts"
-        and np.isin(y, (bounds.low, bounds.high)).mean() > 0.1,
+        extrapolates=bool(plan.encoding.coding.quantities),
+        censored=bool(piled) and style == "blend" and not isinstance(family, Counts),
         offsets=np.zeros(0),
     )
-    effects = ridge(samples.points.x, scale.forward(samples.y))[1:].cpu().numpy()
-    members = [each.final for each in roster]
-    model = Model(
-        settings,
-        encoding,
-        known,
-        y,
-        table.coords,
-        ids,
-        members,
-        calibration,
-        diffusion,
-        reach,
-        np.full(len(y), np.nan),
-        effects,
-    )
-    model.device = device
-    folds = []
-    for number, mask in enumerate(held):
-        kept, out = np.flatnonzero(~mask), np.flatnonzero(mask)
-        partial = replace(
-            model, known=known.take(kept), y=y[kept], coords=model.coords[kept], ids=ids[kept],
-            members=[each.folds[number] for each in roster],
-        )  # fmt: skip
-        partial.device, partial.samples = device, samples[kept]
-        unseen = replace(known.take(out), noise=np.ones(len(out)))
-        folds.append(Fold(partial, out, model.encoded_query(unseen, exposure[out])))
-    return model, folds
-
-
-def _spacing(known: Encoded) -> tuple[float, float]:
-    """The typical distance to the nearest other site, and a distance that few rows exceed."""
-    rows = slice(None, None, -(-len(known.site) // 5000))
-    distance = Search(known.place, known.site).nearest(known.place[rows], 1, known.site[rows])[0]
-    return float(np.median(distance)) + 1e-9, 1.1 * float(np.quantile(distance, 0.98)) + 1e-9
 
 
 def _family(settings: Settings, y: np.ndarray, scale: Scale, bounds: Bounds) -> Family:
@@ -213,7 +138,6 @@ def _family(settings: Settings, y: np.ndarray, scale: Scale, bounds: Bounds) -> 
     if name == "automatic" and settings.is_classic:
         name = "gaussian"
     if name == "automatic" and len(levels) <= min(MOST_LEVELS, len(y) / 8):
-        bounds.low, bounds.high = float(levels[0]), float(levels[-1])
         return Levels(scale, levels)
     return Continuous(name, scale, bounds)
 

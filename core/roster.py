@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from .data.scales import Bounds, Scale
+from .data.scales import Scale
 from .distributions import diffusion
 from .distributions.mixture import Mixture
 from .members import regression
-from .members.base import Member, Samples
+from .members.base import Member
 from .members.gwr import fit_gwr
 from .members.kernel import KernelForm
 from .members.kriging import Kriging, fit_kriging
@@ -22,36 +22,8 @@ from .members.trend import Trend, boosted_trends
 from .network.encoder import Layout
 from .network.member import Network
 from .network.training import fit_network
-from .presets import EFFORTS, Effort
+from .plan import Plan
 from .progress import Progress
-from .settings import Settings
-
-
-@dataclass
-class Plan:
-    settings: Settings
-    samples: Samples
-    held: list[np.ndarray]
-    scales: list[Scale]  # best first
-    limits: Bounds
-    form: KernelForm
-    classes: list[int]
-    reach: float
-    unit: float
-
-    @property
-    def effort(self) -> Effort:
-        return EFFORTS[self.settings.preset]
-
-    @property
-    def paired(self) -> list[np.ndarray]:
-        """The folds two at a time: a costly member is trained once for each pair."""
-        if len(self.held) <= 2:
-            return self.held
-        return [np.any(self.held[start : start + 2], 0) for start in range(0, len(self.held), 2)]
-
-    def without(self, mask: np.ndarray) -> Samples:
-        return self.samples[np.flatnonzero(~mask)]
 
 
 @dataclass
@@ -113,7 +85,7 @@ def fit_members(
 
 def _fit_gwr(plan: Plan, rng: np.random.Generator, progress: Progress) -> Trained:
     runs = [*map(plan.without, plan.held), plan.samples]
-    fits = [fit_gwr(run, plan.scales[0], plan.settings, plan.unit) for run in runs]
+    fits = [fit_gwr(run, plan.scales[0], plan.settings, plan.encoding.space.unit) for run in runs]
     return Trained(fits[:-1], fits[-1])
 
 
@@ -162,16 +134,22 @@ def _fit_regression(plan: Plan, rng: np.random.Generator, progress: Progress) ->
 
 
 def _fit_network(plan: Plan, rng: np.random.Generator, progress: Progress) -> Trained:
-    form = plan.form
+    form, classes = plan.form, [len(each.labels) for each in plan.encoding.coding.coded]
     layout = Layout(
         form.covariates,
-        plan.classes,
+        classes,
         form.dimensions + form.timed,
         form.timed,
         form.spacing,
         plan.reach,
     )
-    blank = Network(plan.scales[0], plan.limits, layout, plan.settings, {})
+    blank = Network(
+        plan.scales[0],
+        plan.bounds.reached_by(plan.samples.y.cpu().numpy()),
+        layout,
+        plan.settings,
+        {},
+    )
     folds = [(plan.without(mask), plan.without(~mask)) for mask in plan.paired]
     steps = plan.effort.network_steps(plan.settings, len(plan.samples), len(folds))
     batch = int(np.clip(len(plan.samples) / 12, 96, plan.effort.batch))
