@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from datetime import datetime, timezone
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 
 _GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "-"}
-_SPACE = "[ \u00a0\u202f']"
+_SPACE = "[ ']"
 _NUMBER = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}(({group}|{_SPACE})\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
@@ -20,7 +21,9 @@ _NUMBER = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ].*)?")
-_LOCAL_DATE = re.compile(r"\d{1,2}[./-]\d{1,2}[./-]\d{2,4}( .*)?")
+_LOCAL_DATE = re.compile(
+    r"(\d\d?[./-]\d\d?[./-]|\d\d?[ -][^\W\d]{3,9}\.?[ -]|[^\W\d]{3,9}\.? \d\d?, )\d{2,4}( .*)?"
+)
 _PADDED_CODE = re.compile(r"0\d+")
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?[^\d\s].{0,7}")
 _FILLS = (
@@ -33,6 +36,10 @@ _WEAK_FILLS = (-99, 255, 999)  # these could be a chance outlier, unless they re
 
 def is_text(values: np.ndarray) -> bool:
     return values.dtype == object
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
 
 
 def _distinct(values: np.ndarray) -> list[str]:
@@ -70,7 +77,7 @@ def _decimal_mark(name: str, cells: list[str], known: str) -> str:
 
 def decimal_mark(name: str, values: np.ndarray) -> str:
     """The mark that a column's text settles on, or "" if it does not say."""
-    cells = [cell.strip() for cell in _distinct(values)] if is_text(values) else []
+    cells = [_plain(cell) for cell in _distinct(values)] if is_text(values) else []
     if any("," in cell for cell in cells) and not all(map(_ISO_DATE.fullmatch, cells)):
         return _decimal_mark(name, cells, "")
     return ""
@@ -83,7 +90,7 @@ def as_numbers(name: str, values: np.ndarray, mark: str = "") -> np.ndarray:
     """
     if is_text(values):
         written = _distinct(values)
-        cells = [cell.strip().replace("\u2212", "-") for cell in written]
+        cells = [_plain(cell) for cell in written]
         if {cell.lower() for cell in cells} <= {"true", "false"}:
             parsed = [float(cell.lower() == "true") for cell in cells]
         elif all(map(_ISO_DATE.fullmatch, cells)):
@@ -104,7 +111,7 @@ def holds_numbers(values: np.ndarray) -> bool:
     """Whether a column is meant as a quantity, even if a few of its cells are not numbers."""
     if not is_text(values):
         return True
-    cells = [cell.strip().replace("\u2212", "-") for cell in _distinct(values)[:5000]]
+    cells = [_plain(cell) for cell in _distinct(values)[:5000]]
     if any(map(_PADDED_CODE.fullmatch, cells)) and all(map(str.isdigit, cells)):
         return False
     forms = (*_NUMBER.values(), _ISO_DATE, _LOCAL_DATE)
@@ -123,11 +130,13 @@ def have_units(labels: list[str]) -> bool:
 
 def _label(cell: str | float) -> str:
     """One spelling for a class, so that 3, 3.0 and "03" in different layers agree."""
-    text = str(cell).strip()
+    text = _plain(str(cell))
     if text.lower() in ("", "nan", "null", "#n/a"):
         return ""
     if text.lower() in ("true", "false"):
         return str(int(text.lower() == "true"))
+    if re.search(r"[^\W\d]{4}", text):  # a word; in a short code, such as Qa, case can matter
+        return text.casefold().rstrip(".")
     whole = re.fullmatch(r"(-?\d+)([.,]0*)?", text)
     return str(int(whole[1])) if whole else text
 

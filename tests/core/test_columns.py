@@ -33,6 +33,7 @@ def test_text_becomes_numbers(cells, expected):
         (text("1,234", "12"), "'f' has the value '1,234'"),
         (text(*map(str, range(30)), "<0.2"), "'f' .* '<0.2'"),
         (text("01/02/2024", "03/04/2024"), "2024-12-31"),
+        (text("3 March 2024", "Apr 5, 2024"), "2024-12-31"),
         (text("2024-13-45"), "date"),
     ],
 )
@@ -98,3 +99,8 @@ def test_a_cut_name_is_not_taken_from_its_numbered_twin():
 
 def test_true_and_false_as_text_are_numbers():
     assert as_numbers("f", text("true", "FALSE")).tolist() == [1, 0]
+
+
+def test_one_word_typed_in_several_ways_is_one_class():
+    cells = text("Löss", "lo\u0308ss", "LÖSS. ", "Qa", "QA")
+    assert as_classes(cells)[1].tolist() == [0, 0, 0, 1, 2]
