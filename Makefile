@@ -9,7 +9,7 @@ PROFILE := .scratch/profile-$(ENV)
 BENCH := tools/run default .envs/bench/bin/python -P -m deep_gnnwr.benchmarks
 DATA ?= data
 
-.PHONY: help demo test lint pytest test-3.40 test-install process python qgis zip bench screenshots docs translations clean
+.PHONY: help demo test test-core test-qgis lint pytest test-3.40 test-install process python qgis zip bench screenshots docs translations clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -17,7 +17,14 @@ help: ## List the targets
 demo: $(READY) ## Train on the Meuse survey; write three layers, a project and a picture to demo/
 	$(RUN) python examples/meuse.py demo
 
-test: lint pytest ## Lint, types and all tests, in real QGIS
+test: lint ## Lint, types and all tests, in real QGIS
+	$(MAKE) --no-print-directory --jobs=2 --output-sync=target test-core test-qgis
+
+test-core: $(READY)
+	$(RUN) pytest -p no:cacheprovider tests/core
+
+test-qgis: $(READY)
+	$(RUN) pytest --ignore=tests/core
 
 lint: $(READY)
 	$(RUN) ruff check .
