@@ -85,7 +85,7 @@ def paper(bench: Bench) -> None:
 
 
 def ablation(bench: Bench) -> None:
-    folds = {"meuse": 5, "atlantic": 5, "california": 1}
+    folds = {"meuse": 5, "california": 1}
     rows = (
         [
             name,
@@ -96,7 +96,7 @@ def ablation(bench: Bench) -> None:
         ]
         for name in ABLATION
     )
-    print_table("Ablation: RMSE / CRPS", ["", "Meuse", "Atlantic", "California, first fold"], rows)
+    print_table("Ablation: RMSE / CRPS", ["", "Meuse", "California, first fold"], rows)
 
 
 def untuned(bench: Bench) -> None:

@@ -117,7 +117,8 @@ def shape(_: Path, case: str, name: str) -> Result:
 
 def holes(folder: Path, name: str) -> Result:
     """Square holes of each width are cut; 8,000 of the other cells are the samples."""
-    grid, result = datasets.load("walker", folder)[0][1], {}
+    grid = datasets.load("walker", folder)[0][1]
+    result: Result = {}
     x, y = grid.coords.T
     cuts = {5: (32, 8), 15: (32, 40), 30: (64, 100), 60: (86, 200)}  # width: pitch, and the row's y
     inside = {

@@ -159,7 +159,7 @@ def regression_kriging(train: Rows, test: Rows) -> Answer:
     return gaussian(model.predict(new, test.coords), rms(train.y - trees.oob_prediction_))
 
 
-def kriging(train: Rows, test: Rows) -> Answer:
+def kriging(train: Rows, test: Rows, neighbours: int | None = None) -> Answer:
     """GPBoost's universal kriging: exponential covariance, by maximum likelihood."""
     import gpboost
 
@@ -172,6 +172,8 @@ def kriging(train: Rows, test: Rows) -> Answer:
         num_parallel_threads=THREADS,
     )
     model.fit(y=train.y, X=x)
+    if neighbours:
+        model.set_prediction_data("order_obs_first_cond_obs_only", neighbours)
     parts = [
         model.predict(
             gp_coords_pred=(test.coords[part] - centre) / size, X_pred=new[part], predict_var=True

@@ -20,6 +20,7 @@ from .accuracy import VARIANTS, method_named
 from .jobs import Bench, Result, cell, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
+NEIGHBOURS = 24  # for the peers' rasters; one of our patches holds 56 samples
 SIDE, CRS = 100_000, "EPSG:32631"
 _KEPT: list[Any] = []  # QGIS must outlive the function that starts it
 DOCK = {
@@ -80,13 +81,13 @@ def cells(_: Path, name: str) -> Result:
     if name == "pykrige":
         from pykrige.ok import OrdinaryKriging
 
-        # Given a variogram, and as many neighbours as one of our patches has near samples.
+        # It is given its variogram; the others fit theirs.
         model = OrdinaryKriging(*train.coords.T, train.y, "exponential", [1, 20_000, 0.1])
         for part in np.array_split(grid, 10):
-            model.execute("points", *part.T, backend="C", n_closest_points=24)
+            model.execute("points", *part.T, backend="C", n_closest_points=NEIGHBOURS)
     elif name == "gpboost":
         method_named("kriging")(
-            train, datasets.Rows(pd.DataFrame(index=range(len(grid))), grid[:, 0], grid)
+            train, datasets.Rows(pd.DataFrame(index=range(len(grid))), grid[:, 0], grid), NEIGHBOURS
         )
     else:
         assert fitted(train, **VARIANTS[name]).predict_distribution(None, grid).variance.all()
@@ -166,14 +167,15 @@ def reading_and_writing(folder: Path) -> Result:
         Processing.initialize()
         _KEPT[1].initProcessing()
         files = {"INPUT": str(_layer(train, Path(name, "in.gpkg"))), "MODEL": f"{name}/m.gnnwr"}
-        jobs, result = (
-            {"train": {"TARGET": "target", "FIELDS": list(train.covariates)}, "predict": {}},
-            {},
-        )
+        jobs: Result = {
+            "train": {"TARGET": "target", "FIELDS": list(train.covariates)},
+            "predict": {},
+        }
+        result: Result = {}
         for job, more in jobs.items():
             waited.clear()
             start = time.perf_counter()
-            processing.run(f"deepgnnwr:{job}", {**files, **more, "OUTPUT": f"{name}/{job}.gpkg"})  # type: ignore[dict-item]
+            processing.run(f"deepgnnwr:{job}", {**files, **more, "OUTPUT": f"{name}/{job}.gpkg"})
             seconds = time.perf_counter() - start
             result |= {job: seconds, f"{job}_layers": seconds - sum(waited)}
     return result

@@ -22,7 +22,10 @@ from ..model import Model, Query
 
 WAVES = 512  # for each term of the kernel
 # Each term's name among the kernel's features, and the Matérn smoothness of its decay.
-TERMS = {"space": 0.5, "smooth": 1.5, "varying_space": 0.5, "lasting": 0.5}
+TERMS = {"space": 0.5, "smooth": 1.5, "varying_space": 0.5, "lasting": 0.5, "fine": 0.5}
+# The nugget is measurement error plus variation between the samples, and they cannot tell the two
+# apart. This share of it is taken as variation, correlated over about the samples' spacing.
+FINE = 0.6
 
 
 class Simulation:
@@ -36,7 +39,7 @@ class Simulation:
         assert isinstance(kriging, KrigingPredictor)
         self.model, self.kriging, self.count, self.seed = model, kriging, count, seed
         rng, one = np.random.default_rng(seed), model.samples.points[:1]
-        features = kriging.features(one)
+        features = self._features(one)
         # Short waves are rare but make the texture, so more are drawn, each with less weight.
         even = (np.arange(WAVES) + 0.5) / WAVES
         self.weight = one.tensor(np.sqrt(2 * 3 * even**2 / WAVES))
@@ -48,22 +51,28 @@ class Simulation:
         self.slopes = one.tensor(rng.standard_normal((kriging.member.form.covariates, WAVES)))
         self.draws = one.tensor(rng.standard_normal((self._basis(one)[0].shape[1], count))).float()
 
+    def _features(self, points: Points) -> dict[str, Tensor]:
+        features, log = self.kriging.features(points), self.kriging.kernel.log
+        nugget, spacing = features["noise"] + log["site"].exp(), self.kriging.member.form.spacing
+        return features | {"nugget": nugget, "fine": points.place / spacing}
+
     def _basis(self, points: Points) -> tuple[Tensor, Tensor]:
         """Functions whose products sum to the kernel, and the variance that is left as noise."""
-        features, log = self.kriging.features(points), self.kriging.kernel.log
+        features, log = self._features(points), self.kriging.kernel.log
         parts = [features["linear"]]
         for term, (frequency, phase) in self.waves.items():
             wave = torch.cos(features[term] @ frequency + phase) * self.weight
             if term == "varying_space":
                 parts.append(wave * (features["varying"] @ self.slopes))
+            elif term == "fine":
+                parts.append(wave * (FINE * features["nugget"]).sqrt())
             else:
                 parts.append(
                     wave
                     * (log[term] / 2).exp()
                     * (1 if term == "lasting" else features.get("level", 1))
                 )
-        noise = features["noise"][:, 0] + log["site"].exp()[0]
-        return torch.cat(parts, 1).float(), noise.float()
+        return torch.cat(parts, 1).float(), (1 - FINE) * features["nugget"][:, 0].float()
 
     @torch.no_grad()
     def __call__(self, query: Query) -> np.ndarray:
