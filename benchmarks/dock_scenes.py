@@ -19,7 +19,11 @@ def _report(name: str, seconds: float) -> None:
 
 
 def scene_meuse(desktop: Desktop) -> None:
-    _report("load", float(qgis.utils.plugin_times["deep_gnnwr"].rstrip("s")))
+    # At start-up, the first plugin would also be charged for Processing, which QGIS loads anyway.
+    qgis.utils.unloadPlugin("deep_gnnwr")
+    start = time.perf_counter()
+    assert qgis.utils.loadPlugin("deep_gnnwr") and qgis.utils.startPlugin("deep_gnnwr")
+    _report("load", time.perf_counter() - start)
     folder = Path(os.environ["BENCH_DATA"], "meuse")
     for name in ("dist", "soil", "ffreq"):
         desktop.project.addMapLayer(QgsRasterLayer(str(folder / f"{name}.tif"), name))

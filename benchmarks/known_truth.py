@@ -49,7 +49,7 @@ def effects(_: Path, case: str, preset: str) -> Result:
     return _averaged(results)
 
 
-def two_regions(_: Path, variant: str) -> Result:
+def two_regions(_: Path, variant: str, size: int = 1000) -> Result:
     settings: dict[str, Any] = {
         "GWR": {"preset": "gwr"},
         "no attention": {"attention": False},
@@ -58,7 +58,7 @@ def two_regions(_: Path, variant: str) -> Result:
     new, results = example("two_regions", 3000, 99), []
     region = new.columns["region"]
     for seed in SEEDS:
-        known = example("two_regions", 1000, seed)
+        known = example("two_regions", size, seed)
         model = _fitted(known, **settings[variant])
         error = model.predict(new.covariates, new.coords) - new.columns["true_mean"]
         found = links(model.model_, model.query(new.covariates, new.coords), new.coords)
@@ -176,10 +176,20 @@ def synthetic(bench: Bench) -> None:
         rows,
     )
     rows = [
-        [name, cell(bench.measure(two_regions, name), "rmse", "twin")]
+        [
+            name,
+            *(
+                cell(bench.measure(two_regions, name, *size), "rmse", "twin")
+                for size in ([], [3000])
+            ),
+        ]
         for name in ("GWR", "no attention", "default")
     ]
-    print_table("Two regions", ["", "RMSE in the regions / weight on the twin region"], rows)
+    print_table(
+        "Two regions: RMSE in them / weight on the twin region",
+        ["", "1,000 rows", "3,000 rows"],
+        rows,
+    )
     rows = [
         [
             "Varying noise: correlation of the predicted with the true SD",
