@@ -24,6 +24,7 @@ def scene_meuse(desktop: Desktop) -> None:
     start = time.perf_counter()
     assert qgis.utils.loadPlugin("deep_gnnwr") and qgis.utils.startPlugin("deep_gnnwr")
     _report("load", time.perf_counter() - start)
+    desktop.wait()
     folder = Path(os.environ["BENCH_DATA"], "meuse")
     for name in ("dist", "soil", "ffreq"):
         desktop.project.addMapLayer(QgsRasterLayer(str(folder / f"{name}.tif"), name))

@@ -278,5 +278,5 @@ def treeffuser(train: Rows, test: Rows) -> Answer:
 
     model = Treeffuser(seed=0, n_jobs=THREADS)
     model.fit(with_place(train).astype(np.float32), train.y.astype(np.float32))
-    draws = model.sample(with_place(test).astype(np.float32), n_samples=100, seed=0)
+    draws = model.sample(with_place(test).astype(np.float32), n_samples=50, n_steps=25, seed=0)
     return draws.mean(0), np.quantile(draws, LEVELS, axis=0).T
