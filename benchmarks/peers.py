@@ -234,14 +234,15 @@ def quantile_forest(train: Rows, test: Rows) -> Answer:
 
 
 def _bag_of_five(fit: Callable[..., Any], train: Rows, test: Rows) -> Answer:
-    """Five boosters, each stopped early on its own fifth of the rows."""
+    """Five boosters, each stopped early on its own fifth of the rows, whose errors give the
+    quantiles."""
     x, new = with_place(train), with_place(test)
     mean, errors = np.zeros(len(new)), np.empty(len(x))
     for kept, held in KFold(5, shuffle=True, random_state=0).split(x):
         model = fit(x[kept], train.y[kept], (x[held], train.y[held]))
         errors[held] = train.y[held] - model.predict(x[held])
         mean += model.predict(new) / 5
-    return gaussian(mean, rms(errors))
+    return mean, mean[:, None] + np.quantile(errors, LEVELS)
 
 
 def lightgbm(train: Rows, test: Rows) -> Answer:

@@ -182,12 +182,12 @@ def reading_and_writing(folder: Path) -> Result:
 
 
 def speed(bench: Bench) -> None:
-    boosters = ("lightgbm", "catboost", "fast", "default")
+    everyone = ("gwr", "gnnwr", "lightgbm", "catboost", "fast", "default")
     fits = {
         "meuse": ("gwr", "catboost", "fast", "default"),
         "deforestation": ("gwr", "gnnwr", "default"),
-        "california": boosters,
-        "king_county": boosters,
+        "california": everyone,
+        "king_county": everyone,
         **dict.fromkeys(
             ("2400x10", "2600x10", "20000x100", "20000x10x1000", "100000x10", "1000000x10"),
             ("lightgbm", "default"),
