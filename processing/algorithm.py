@@ -109,7 +109,7 @@ class Algorithm(QgsProcessingAlgorithm):
         try:
             if self._refusal:
                 raise self._refusal
-            with run.files:
+            with run.files, run.writers:
                 self.compute(run)
                 run.progress.done(1)
         except CancelledError:

@@ -35,6 +35,7 @@ class Provider(QgsProcessingProvider):
         return [("GTiff", extension) for extension in self.supportedOutputRasterLayerExtensions()]
 
     def load(self) -> bool:
+        interpreter.WORKER.closed = False
         ProcessingConfig.settingIcons[self.name()] = self.icon()
         label = tr("Python with torch (leave empty to choose automatically)")
         ProcessingConfig.addSetting(
@@ -46,7 +47,7 @@ class Provider(QgsProcessingProvider):
 
     def unload(self) -> None:
         ProcessingConfig.removeSetting(interpreter.SETTING)
-        interpreter.WORKER.stop()
+        interpreter.WORKER.close()
 
     def loadAlgorithms(self) -> None:
         for algorithm in ALGORITHMS:

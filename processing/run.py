@@ -42,8 +42,9 @@ class Run:
         self.feedback = feedback or QgsProcessingFeedback()
         self.progress = Progress(self._show)
         self.files = ExitStack()  # on success, moves every staged output into place
+        self.writers = ExitStack()  # all are closed before any file is moved
         self.results: dict[str, Any] = {}
-        self._noted: set[str] = set()
+        self.notes: list[str] = []
         self._staged: set[Path] = set()
 
     def get(self, kind: str, name: str, *extra: Any) -> Any:
@@ -103,8 +104,8 @@ class Run:
             feedback.setProgressText(tr(event["stage"]))
             if live:
                 feedback.stage.emit(tr(event["stage"]))
-        elif "note" in event and event["note"] not in self._noted:
-            self._noted.add(event["note"])
+        elif "note" in event and event["note"] not in self.notes:
+            self.notes.append(event["note"])
             feedback.pushWarning(event["note"])
             if live:
                 feedback.noted.emit(event["note"])

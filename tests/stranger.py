@@ -68,6 +68,16 @@ def engine():
     assert not importlib.util.find_spec("torch")
 
 
+def reinstall():
+    """Cancelled, it leaves the engine working; finished, it leaves one environment."""
+    dock().install()
+    finish(dock().banner.install, lambda: dock().bar.progress.value() > 20)
+    finish(dock().bar.cancel)
+    assert processing.run("deepgnnwr:selfcheck", {})["DEVICE"]
+    assert "env2" in processing.run("deepgnnwr:install", {})["PYTHON"]
+    assert not (PROFILE / "deep_gnnwr/env").exists()
+
+
 def main_job():
     QgsProject.instance().clear()
     finish(dock().data.example)

@@ -147,6 +147,7 @@ def test_a_qgis_without_torch_installs_its_own_engine(package, tmp_path):
         "no_engine",
         "broken_off",
         "engine",
+        "reinstall",
         "main_job",
         "upgrade",
         "main_job",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from qgis.core import Qgis, QgsFileUtils, QgsProject, QgsVectorLayer
+from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QApplication, QFileDialog, QTabWidget, QVBoxLayout, QWidget
@@ -30,7 +30,7 @@ from .map_group import replace_outputs
 from .maps_panel import MapsPanel
 from .model_panel import ModelPanel
 from .outputs import output_layers
-from .plan import Plan
+from .plan import Plan, maps_features
 from .results_panel import ResultsPanel
 from .run_bar import InstallBanner, RunBar
 from .runner import Results, Runner, Step
@@ -51,6 +51,7 @@ class Dock(QgsDockWidget):
         self._build()
         self._connect()
         self._restore()
+        self._follow_layer()
         self._warm_up()
 
     def _build(self) -> None:
@@ -95,6 +96,9 @@ class Dock(QgsDockWidget):
         self.banner.install.clicked.connect(self.install)
         self.maps.redraw.clicked.connect(self.redraw)
         self.data.example_wanted.connect(self.try_example)
+        self.data.layer.layerChanged.connect(self._follow_layer)
+        for panel in (self.data, self.model, self.maps):
+            widgets.on_edit(panel, lambda: self.project.setDirty(True))
         self.inspector.failed.connect(self.tell)
         self.tabs.currentChanged.connect(self._tab_changed)
         self.closed.connect(lambda: self.inspector.set_picking(False))
@@ -128,6 +132,15 @@ class Dock(QgsDockWidget):
 
     def _store(self) -> None:
         self.state().write(self.project)
+        self.scratch.spare(self.project)
+        if self.scratch.holds(self.model_path):
+            self.tell(
+                tr(
+                    "The settings are saved, but the model and its maps last only until QGIS "
+                    "closes. To keep them, use More > Save the model, and export the layers."
+                ),
+                Qgis.MessageLevel.Info,
+            )
 
     def _restore(self) -> None:
         self.runner.cancel()
@@ -150,13 +163,15 @@ class Dock(QgsDockWidget):
                 Qgis.MessageLevel.Info,
             )
 
-    def use_model(self, path: str, just_trained: bool = False) -> None:
+    def use_model(self, path: str, trained_on: str = "") -> None:
+        """`trained_on` is the id of the samples' layer, for a model that was just trained."""
         self.description = read_description(path) if path else None
         self.model_path = path
-        if not just_trained:
+        if not trained_on:
             self.results.start(has_network=False)
         self.results.show_model(self.description)
         self.inspector.reset(has_model=bool(path))
+        self.inspector.trained_on = trained_on
         self._enable()
 
     def _model_plan(self, folder: Path = Path()) -> Plan:
@@ -171,6 +186,9 @@ class Dock(QgsDockWidget):
         self.data.example.setEnabled(not busy)
         self.maps.redraw.setEnabled(bool(self.description) and not busy)
         self.save_action.setEnabled(bool(self.description))
+
+    def _follow_layer(self) -> None:
+        self.maps.cells.setEnabled(not maps_features(self.data.layer.currentLayer()))
 
     def _tab_changed(self, index: int) -> None:
         self.inspector.set_picking(self.panels[index] is self.inspector and bool(self.description))
@@ -190,7 +208,7 @@ class Dock(QgsDockWidget):
         with self._reporting():
             plan = Plan(self.state(), self.project, self.scratch.new())
             training = plan.training()
-            training.then = lambda results: self.use_model(results["MODEL"], just_trained=True)
+            training.then = lambda results: self.use_model(results["MODEL"], plan.state.data.layer)
             steps = [training, *self._mapping(plan)]
             self.results.start(Settings(**self.model.values()).has_network)
             self.tabs.setCurrentIndex(self.panels.index(self.results))
@@ -210,7 +228,7 @@ class Dock(QgsDockWidget):
                 target,
                 output_layers(plan, steps, target),
                 plan.layer,
-                plan.maps_features,
+                maps_features(plan.layer),
             )
 
         steps[-1].then = show
@@ -248,7 +266,7 @@ class Dock(QgsDockWidget):
     def _ended(self, succeeded: bool, error: str) -> None:
         if error:
             self.tell(error)
-        if not succeeded:
+        if not succeeded and self.runner.steps[self.runner.position].name == "train":
             self.results.start(has_network=False)
             self.results.show_model(self.description)
         self.scratch.tidy(self.project, self.model_path)
@@ -267,10 +285,12 @@ class Dock(QgsDockWidget):
                 self.tabs.setCurrentIndex(self.panels.index(self.results))
 
     def _ask_to_save(self) -> None:
-        if path := QFileDialog.getSaveFileName(
-            self, tr("Save the model"), self.project.homePath(), MODEL_FILTER
-        )[0]:
-            self.save_model(QgsFileUtils.ensureFileNameHasExtension(path, ["gnnwr"]))
+        dialog = QFileDialog(self, tr("Save the model"), self.project.homePath(), MODEL_FILTER)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix("gnnwr")  # so that it asks before replacing the real file
+        if dialog.exec():
+            self.save_model(dialog.selectedFiles()[0])
+        dialog.deleteLater()
 
     def save_model(self, path: str) -> None:
         with self._reporting():

@@ -32,7 +32,6 @@ PERCENTS = range(1, 100)
 
 class InspectPanel(QWidget):
     failed = pyqtSignal(str)
-    shown = pyqtSignal()
 
     def __init__(self, canvas: QgsMapCanvas, project: QgsProject, plan: Callable[[], Plan]) -> None:
         super().__init__()
@@ -40,6 +39,7 @@ class InspectPanel(QWidget):
         self.tool, self.runner = InspectTool(canvas), Runner(project, hidden=True)
         self.links: QgsVectorLayer | None = None
         self.waiting: QgsPointXY | None = None
+        self.trained_on = ""  # the samples' layer id, where it is known
         self.pick = QPushButton(
             QgsApplication.getThemeIcon("mActionIdentify.svg"), tr("&Pick on the map")
         )
@@ -107,6 +107,7 @@ class InspectPanel(QWidget):
             self.asked = plan = self.plan()
             self.place, self.feature_id = self.tool.place_at(point, plan.layer)
             parameters = plan.model_parameters(self.place, constants=self.feature_id is None)
+            self.unknown = plan.unknown(self.place, constants=self.feature_id is None)
         except GnnwrError as error:
             self.failed.emit(str(error))
             return
@@ -133,7 +134,10 @@ class InspectPanel(QWidget):
             return
         where = tr("Here") if self.feature_id is None else tr("Feature {}").format(self.feature_id)
         numbers = map(readable, (mean, quantiles[4], quantiles[94]))
-        self.summary.setText(tr("{}: {}\n90% likely between {} and {}").format(where, *numbers))
+        lines = [tr("{}: {}\n90% likely between {} and {}").format(where, *numbers)]
+        if self.unknown:
+            lines.append(tr("Unknown here: {}").format(", ".join(self.unknown)))
+        self.summary.setText("\n".join(lines))
         self.plot.show_distribution(quantiles, mean)
 
     def _show_links(self, results: Results) -> None:
@@ -156,7 +160,6 @@ class InspectPanel(QWidget):
         self.samples.show()
         self.keep.show()
         self.keep.setEnabled(True)
-        self.shown.emit()
 
     def _ended(self, succeeded: bool, error: str) -> None:
         if error:
@@ -172,9 +175,15 @@ class InspectPanel(QWidget):
             [int(row.data()) for row in self.samples.selectionModel().selectedRows()],
         )
         named = self.project.mapLayersByName(description.origin.layer) if description else []
-        chosen = [layer for layer in named if layer.id() == self.asked.state.data.layer]
-        if layers := [layer for layer in chosen or named if isinstance(layer, QgsVectorLayer)]:
-            layers[0].selectByIds(ids)
+        data = self.plan().state.data
+        named.sort(key=lambda layer: layer.id() != data.layer)
+        for layer in (self.project.mapLayer(self.trained_on), *named):
+            if isinstance(layer, QgsVectorLayer):
+                if data.selected_only:  # the selection is the next run's input
+                    self.canvas.flashFeatureIds(layer, ids)
+                else:
+                    layer.selectByIds(ids)
+                return
 
     def _keep(self) -> None:
         if self.links is not None and self.asked.description:

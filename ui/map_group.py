@@ -9,21 +9,33 @@ from ..processing.text import tr
 _MARK = "deep_gnnwr/output"
 
 
+def _signature(layer: QgsMapLayer) -> str:
+    return f"{layer.id()} {layer.source()}"
+
+
 def is_output(layer: QgsMapLayer) -> bool:
-    """A layer that the user has since saved elsewhere is the user's."""
-    return layer.customProperty(_MARK) == layer.source()
+    """A duplicate, or a layer that has since been saved elsewhere, is the user's."""
+    return layer.customProperty(_MARK) == _signature(layer)
 
 
 def _group(project: QgsProject, samples: QgsMapLayer | None, above: bool) -> QgsLayerTreeGroup:
+    """It moves beside the samples when they are another layer, which could otherwise cover it."""
     root = project.layerTreeRoot()
-    if found := [group for group in root.findGroups(True) if group.customProperty(_MARK)]:
-        return found[0]
+    old = next((group for group in root.findGroups(True) if group.customProperty(_MARK)), None)
     node = root.findLayer(samples) if samples is not None else None
+    mark = node.layerId() if node is not None else "none"
+    if old is not None and (
+        node is None or old.customProperty(_MARK) == mark or old.findLayer(mark)
+    ):
+        return old
+    group = old.clone() if old is not None else QgsLayerTreeGroup()
+    group.setCustomProperty(_MARK, mark)
     parent = node.parent() if node is not None else root
-    group = parent.insertGroup(
-        parent.children().index(node) + (not above) if node is not None else 0, ""
+    parent.insertChildNode(
+        parent.children().index(node) + (not above) if node is not None else 0, group
     )
-    group.setCustomProperty(_MARK, True)
+    if old is not None:
+        old.parent().removeChildNode(old)
     return group
 
 
@@ -46,7 +58,7 @@ def replace_outputs(
         [node.layerId() for node in group.findLayers() if node.layer() and is_output(node.layer())]
     )
     for layer, visible in layers:
-        layer.setCustomProperty(_MARK, layer.source())
+        layer.setCustomProperty(_MARK, _signature(layer))
         project.addMapLayer(layer, False)
         node = group.addLayer(layer)
         node.setItemVisibilityChecked(visible)

@@ -15,6 +15,7 @@ from qgis.core import (
 from qgis.gui import QgsMapCanvas, QgsMapToolEmitPoint, QgsRubberBand
 from qgis.PyQt.QtGui import QColor
 
+from ..core.errors import InputError
 from ..processing.writing.styles import link_colour, link_width
 
 SNAP_PIXELS = 5
@@ -40,7 +41,11 @@ class InspectTool(QgsMapToolEmitPoint):
         """A layer of one feature: a copy of the one under the click, with its id, or a bare
         point."""
         if layer is not None and (feature := self.feature_at(point, layer)) is not None:
-            form, found = (layer.fields(), layer.wkbType(), layer.crs()), feature.id()
+            fields = QgsFields()
+            for field in layer.fields():
+                field.setLength(0)  # a GeoPackage lets text outgrow its field; memory does not
+                fields.append(field)
+            form, found = (fields, layer.wkbType(), layer.crs()), feature.id()
         else:
             form, found = (
                 (QgsFields(), Qgis.WkbType.Point, self.canvas().mapSettings().destinationCrs()),
@@ -50,7 +55,8 @@ class InspectTool(QgsMapToolEmitPoint):
             feature.setGeometry(QgsGeometry.fromPointXY(point))
         place = QgsMemoryProviderUtils.createMemoryLayer("place", *form)
         place.setCrs(form[2])  # a memory layer without a CRS would claim longitude and latitude
-        place.dataProvider().addFeature(feature)
+        if not place.dataProvider().addFeature(feature):
+            raise InputError(place.dataProvider().lastError())
         return place, found
 
     def draw(self, links: QgsVectorLayer) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 from qgis.core import Qgis, QgsProject
 from qgis.gui import QgsDoubleSpinBox
 from qgis.PyQt.QtWidgets import QCheckBox, QGroupBox, QLineEdit, QPushButton, QVBoxLayout, QWidget
@@ -9,6 +10,21 @@ from qgis.PyQt.QtWidgets import QCheckBox, QGroupBox, QLineEdit, QPushButton, QV
 from ..processing.text import tr
 from . import widgets
 from .state import MapChoice
+
+
+class _Number(QgsDoubleSpinBox):
+    """Takes many decimals, and shows only those that were typed."""
+
+    def __init__(self, least: float) -> None:
+        super().__init__()
+        self.setDecimals(20)
+        self.setRange(least, 1e15)
+        self.setMinimumWidth(100)
+
+    def textFromValue(self, value: float) -> str:
+        return np.format_float_positional(value, trim="-").replace(
+            ".", self.locale().decimalPoint()
+        )
 
 
 class MapsPanel(QWidget):
@@ -23,11 +39,7 @@ class MapsPanel(QWidget):
             "EXCEEDANCE": QCheckBox(tr("Probability above")),
         }
         self.quantiles, self.constants, self.when = QLineEdit(), QLineEdit(), QLineEdit()
-        self.threshold, self.cell_size = QgsDoubleSpinBox(), QgsDoubleSpinBox()
-        for spin, low in ((self.threshold, -1e12), (self.cell_size, 0)):
-            spin.setDecimals(5)
-            spin.setRange(low, 1e12)
-            spin.setMinimumWidth(100)
+        self.threshold, self.cell_size = _Number(-1e15), _Number(0)
         self.cell_size.setClearValue(0, tr("Automatic"))
         self.cell_size.setToolTip(
             tr("In the units of the covariate rasters' CRS, or else the layer's.")
@@ -37,7 +49,8 @@ class MapsPanel(QWidget):
         self.when.setPlaceholderText(tr("The latest in the layer"))
         self.redraw = QPushButton(tr("Draw the maps again, without training"))
 
-        layout, extras, area = QVBoxLayout(self), QGroupBox(tr("Also map")), QGroupBox(tr("Cells"))
+        layout, extras = QVBoxLayout(self), QGroupBox(tr("Also map"))
+        self.cells = QGroupBox(tr("Cells"))
         layout.addWidget(
             widgets.hint(tr("Run always maps the mean, the variance and the attention weights."))
         )
@@ -51,7 +64,7 @@ class MapsPanel(QWidget):
                 editor.setEnabled(False)
                 check.toggled.connect(editor.setEnabled)
             rows.addRow(check, *([editor] if editor else []))
-        rows = widgets.form(area)
+        rows = widgets.form(self.cells)
         rows.addRow(tr("Cell size"), self.cell_size)
         rows.addRow(tr("Only inside"), self.mask)
         rows.addRow(tr("Date or time"), self.when)
@@ -64,7 +77,7 @@ class MapsPanel(QWidget):
                 )
             )
         )
-        for widget in (extras, area, self.redraw):
+        for widget in (extras, self.cells, self.redraw):
             layout.addWidget(widget)
         layout.addStretch()
         self.show_choice(MapChoice())

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import csv
+import io
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from qgis.core import (
     Qgis,
     QgsProcessingFeatureSourceDefinition,
@@ -14,11 +17,13 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 
+from ..core.data.columns import as_numbers
 from ..core.errors import InputError
 from ..core.naming import match_names
 from ..core.settings import Settings
 from ..core.storage.description import Description
 from ..processing.options import as_parameters
+from ..processing.reading.model import parse_constants
 from ..processing.reading.rasters import band_names
 from ..processing.text import tr
 from .map_group import is_output
@@ -26,6 +31,11 @@ from .runner import Step
 from .state import State
 
 ATTENTION_PLACES = 9
+
+
+def maps_features(layer: QgsVectorLayer | None) -> bool:
+    """Polygons and lines are mapped as themselves, and points as rasters."""
+    return layer is not None and layer.geometryType() != Qgis.GeometryType.Point
 
 
 class Plan:
@@ -51,11 +61,6 @@ class Plan:
         self.field_names = self.layer.fields().names() if self.layer is not None else []
 
     @property
-    def maps_features(self) -> bool:
-        """Polygons and lines are mapped as themselves, and points as rasters."""
-        return self.layer is not None and self.layer.geometryType() != Qgis.GeometryType.Point
-
-    @property
     def rasters(self) -> list[QgsRasterLayer]:
         """The ticked ones. For a trained model: one for each covariate, the ticked ones first."""
         ticked = [layer for key in self.state.data.rasters if (layer := self.project.mapLayer(key))]
@@ -74,6 +79,12 @@ class Plan:
                 wanted -= names
         return found
 
+    @property
+    def _samples(self) -> QgsProcessingFeatureSourceDefinition | str:
+        data = self.state.data
+        selected = data.selected_only and self.layer and self.layer.selectedFeatureCount()
+        return QgsProcessingFeatureSourceDefinition(data.layer, True) if selected else data.layer
+
     def training(self) -> Step:
         data = self.state.data
         if self.layer is None:
@@ -90,12 +101,10 @@ class Plan:
             layer.id(): layer.name() for layer in self.rasters
         }
         parameters = {
-            "INPUT": QgsProcessingFeatureSourceDefinition(data.layer, True)
-            if data.selected_only
-            else data.layer,
+            "INPUT": self._samples,
             "TARGET": data.target,
             "FIELDS": data.fields,
-            "RASTERS": data.rasters,
+            **self._raster_parameters(),
             "CATEGORICAL": ",".join(names[key] for key in data.classes if key in names),
             "LINES": data.lines,
             **{role.upper(): name for role, name in data.extras.items()},
@@ -108,40 +117,59 @@ class Plan:
             4,
         )
 
+    def _constants(self, wanted: bool) -> str:
+        return self.state.maps.constants if wanted else ""
+
+    def unknown(self, places: QgsVectorLayer | None, constants: bool) -> list[str]:
+        """The covariates that the `places` have no field for, and no raster or constant gives."""
+        if places is None or not (description := self.description):
+            return []
+        offered = [
+            *(name for layer in self.rasters for name in band_names(layer, layer.name())),
+            *parse_constants(self._constants(constants), description.columns),
+            *places.fields().names(),
+        ]
+        supplied = match_names(description.covariates, offered)
+        absent = [name for name in description.covariates if name not in supplied]
+        if lost := [name for name in absent if name in description.origin.rasters]:
+            raise InputError(
+                tr("The model needs the raster '{}'. Add it under that name.").format(lost[0])
+            )
+        return absent
+
     def model_parameters(
         self, places: QgsVectorLayer | None = None, constants: bool = True
     ) -> dict[str, Any]:
-        """Whatever the `places` have no field for, and no raster or constant gives, is unknown."""
-        maps, description, rasters = self.state.maps, self.description, self.rasters
-        given = [part.strip() for part in maps.constants.split(";") if part.strip() and constants]
+        description = self.description
+        given = [self._constants(constants), *(f"{n}=" for n in self.unknown(places, constants))]
         time = (description.extra_names if description else self.state.data.extras).get("time", "")
-        if places is not None and description:
-            known = [name for layer in rasters for name in band_names(layer, layer.name())] + [
-                part.partition("=")[0].strip() for part in given
-            ]
-            supplied = match_names(description.covariates, [*known, *places.fields().names()])
-            given += [f"{name}=" for name in description.covariates if name not in supplied]
         has_own_time = places is not None and places.fields().lookupField(time) >= 0
-        when = "" if not time or has_own_time else maps.when or self._latest(time)
         parameters = {
             "MODEL": self.model,
-            "RASTERS": [layer.id() for layer in rasters],
-            "CONSTANTS": "; ".join(given),
-            "WHEN": when,
+            **self._raster_parameters(),
+            "CONSTANTS": "; ".join(filter(None, given)),
+            "WHEN": "" if not time or has_own_time else self.state.maps.when or self._latest(time),
         }
         return _given(parameters) | as_parameters(
             Settings(device=str(self.state.settings["device"]))
         )
 
+    def _raster_parameters(self) -> dict[str, Any]:
+        """The names are spelled out, since a copied command knows only the files' names."""
+        rasters, names = self.rasters, io.StringIO()
+        csv.writer(names, lineterminator="").writerow(layer.name() for layer in rasters)
+        return {"RASTERS": [layer.id() for layer in rasters], "RASTER_NAMES": names.getvalue()}
+
     def _latest(self, field: str) -> str:
         if self.layer is None or (index := self.layer.fields().lookupField(field)) < 0:
             return ""
         latest = self.layer.maximumValue(index)
-        return (
-            latest.toString(Qt.DateFormat.ISODate)
-            if isinstance(latest, (QDate, QDateTime))
-            else str(latest)
-        )
+        if isinstance(latest, (QDate, QDateTime)):
+            return latest.toString(Qt.DateFormat.ISODate)
+        if isinstance(latest, str):  # as text, 9 would come after 12
+            texts = np.array([each for each in self.layer.uniqueValues(index) if each], object)
+            return texts[np.nan_to_num(as_numbers(field, texts), nan=-np.inf).argmax()]
+        return str(latest)
 
     def mapping(self) -> list[Step]:
         maps = self.state.maps
@@ -149,11 +177,10 @@ class Plan:
             "QUANTILES": maps.quantiles if "QUANTILE_BANDS" in maps.extra else None,
             "THRESHOLD": maps.threshold if "EXCEEDANCE" in maps.extra else None,
         }
-        at_features = self.model_parameters(self.layer, constants=False) | {
-            "INPUT": self.state.data.layer
-        }
-        if self.maps_features:
+        at_features = self.model_parameters(self.layer, constants=False)
+        if maps_features(self.layer):
             outputs = {
+                "INPUT": self.state.data.layer,
                 "APPLICABILITY": "APPLICABILITY" in maps.extra,
                 "OUTPUT": str(self.folder / "predictions.gpkg"),
             }
@@ -171,6 +198,7 @@ class Plan:
             ]
         if self.layer is not None:
             outputs = {
+                "INPUT": self._samples,
                 "MOST_PLACES": ATTENTION_PLACES,
                 "OUTPUT": str(self.folder / "attention.gpkg"),
             }

@@ -12,6 +12,7 @@ from qgis.core import QgsProcessingUtils, QgsProject
 class Scratch:
     def __init__(self) -> None:
         self.folders: list[Path] = []
+        self._spared: set[Path] = set()
 
     def new(self) -> Path:
         self.folders.append(
@@ -22,11 +23,16 @@ class Scratch:
     def holds(self, path: str) -> bool:
         return Path(path).parent in self.folders
 
+    def _in_use(self, project: QgsProject, model: str) -> set[Path]:
+        sources = [model, *(layer.source() for layer in project.mapLayers().values())]
+        return {each for each in self.folders if any(each.name in source for source in sources)}
+
+    def spare(self, project: QgsProject) -> None:
+        """A saved project's layers last until QGIS closes, whichever project is open."""
+        self._spared |= self._in_use(project, "")
+
     def tidy(self, project: QgsProject, model: str) -> None:
         """Deletes the folders that neither the model nor any layer is in."""
-        sources = [model, *(layer.source() for layer in project.mapLayers().values())]
-        for folder in [
-            each for each in self.folders if not any(each.name in source for source in sources)
-        ]:
+        for folder in set(self.folders) - self._in_use(project, model) - self._spared:
             shutil.rmtree(folder, ignore_errors=True)
             self.folders.remove(folder)

@@ -35,11 +35,17 @@ def as_commands(steps: list[Step], project: QgsProject) -> str:
 
 def add_to_history(step: Step, results: Results, log: str, project: QgsProject) -> None:
     algorithm, context = step.algorithm, project_context(project)
-    command, possible = algorithm.asQgisProcessCommand(step.parameters, context)
+    # The dock's own folders are deleted, so a repeat from the history must write elsewhere.
+    outputs = {each.name() for each in algorithm.destinationParameterDefinitions()}
+    parameters = {
+        name: "TEMPORARY_OUTPUT" if name in outputs else value
+        for name, value in step.parameters.items()
+    }
+    command, possible = algorithm.asQgisProcessCommand(parameters, context)
     entry = {
         "algorithm_id": algorithm.id(),
-        "parameters": algorithm.asMap(step.parameters, context),
-        "python_command": algorithm.asPythonCommand(step.parameters, context),
+        "parameters": algorithm.asMap(parameters, context),
+        "python_command": algorithm.asPythonCommand(parameters, context),
         "results": results,
         "log": log,
     }

@@ -11,12 +11,16 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QFont
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
+    QAbstractSpinBox,
+    QCheckBox,
     QComboBox,
     QFormLayout,
     QFrame,
+    QGroupBox,
     QHeaderView,
     QLabel,
     QLayout,
+    QLineEdit,
     QPushButton,
     QTableWidget,
     QTableWidgetItem,
@@ -47,6 +51,21 @@ def button(text: str, action: Callable[[], Any]) -> QPushButton:
     widget = QPushButton(text)
     widget.clicked.connect(lambda: action())
     return widget
+
+
+def on_edit(panel: QWidget, action: Callable[[], Any]) -> None:
+    """Calls `action` when the user, and not the program, changes anything in the panel."""
+    signals = {
+        QCheckBox: "clicked",
+        QGroupBox: "clicked",
+        QComboBox: "activated",
+        QLineEdit: "textEdited",
+        QAbstractSpinBox: "editingFinished",
+        QTableWidget: "itemClicked",
+    }
+    for kind, signal in signals.items():
+        for editor in panel.findChildren(kind):
+            getattr(editor, signal).connect(lambda *_: action())
 
 
 def narrow(box: QComboBox) -> QComboBox:

@@ -59,13 +59,10 @@ def evaluate_fit(
         importance.add(fold.model, fold.query, model.y[fold.rows], part)
     folds = (
         f"Training held out {len(held):,} of the {len(model.y):,} rows, at random, in "
-        f"{len(fit.folds)} "
-        f"{'fold' if len(fit.folds) == 1 else 'folds'}; rows at one location stayed together. The "
-        "scores "
-        "describe new places among the samples, not places far from them. The same rows also set "
-        "the "
-        "width of the intervals, so their coverage here is close to the mark by design: Validate "
-        "gives a fully independent check."
+        f"{len(fit.folds)} {'fold' if len(fit.folds) == 1 else 'folds'}; rows at one location "
+        "stayed together. The scores describe new places among the samples, not places far from "
+        "them. The same rows also set the width of the intervals, so their coverage here is "
+        "close to the mark by design: Validate gives a fully independent check."
     )
     return Evaluation(
         description,

@@ -17,6 +17,7 @@ from ..progress import Event
 from . import messages
 
 POLL_SECONDS = 0.05
+_CLOSED = "The job was stopped, because the plugin was unloaded."
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Interpreter:
         except OSError as error:
             raise WorkerError(
                 f"Cannot start the Python at {self.program}: {error.strerror}. Correct the "
-                "interpreter "
-                "in Settings > Options > Processing > Providers > Deep GNNWR, or leave it empty."
+                "interpreter in Settings > Options > Processing > Providers > Deep GNNWR, or "
+                "leave it empty."
             ) from error
 
 
@@ -57,6 +58,9 @@ class _Process:
     def __init__(self, interpreter: Interpreter) -> None:
         self.interpreter, self.log = interpreter, tempfile.TemporaryFile()  # noqa: SIM115 (closed in `end`)
         self.child = interpreter.start(str(Path(__file__).with_name("launch.py")), stderr=self.log)
+
+    def can_serve(self, interpreter: Interpreter) -> bool:
+        return self.interpreter.program == interpreter.program and self.child.poll() is None
 
     def exchange(self, message: Any, inbox: queue.SimpleQueue[Event]) -> None:
         """Runs on its own thread, since a pipe can block for longer than Cancel may take."""
@@ -87,6 +91,7 @@ class Worker:
     def __init__(self) -> None:
         self._process: _Process | None = None
         self._turn, self._state = threading.Lock(), threading.RLock()
+        self.closed = False  # then no job may start a process
 
     @property
     def pid(self) -> int | None:
@@ -94,16 +99,16 @@ class Worker:
         return process.child.pid if process else None
 
     def start(self, interpreter: Interpreter) -> _Process:
+        """Leaves a running process as it is, since it may be in mid-job."""
         with self._state:
-            process = self._process
-            if (
-                not process
-                or process.interpreter != interpreter
-                or process.child.poll() is not None
-            ):
-                self.stop()
-                self._process = process = _Process(interpreter)
-            return process
+            if self.closed:
+                raise WorkerError(_CLOSED)
+            self._process = self._process or _Process(interpreter)
+            return self._process
+
+    def close(self) -> None:
+        self.closed = True
+        self.stop()
 
     def stop(self) -> str:
         with self._state:
@@ -124,6 +129,8 @@ class Worker:
         try:
             if cancelled():
                 raise CancelledError("Cancelled.")
+            if (old := self._process) and not old.can_serve(interpreter):
+                self.stop()
             answer = self._run(self.start(interpreter), [job, arguments], on_event, cancelled)
         finally:
             self._turn.release()
@@ -151,7 +158,7 @@ class Worker:
                     if "stopped" in event:
                         with suppress(subprocess.TimeoutExpired):
                             process.child.wait(1)  # let it finish saying why
-                        raise WorkerError(_diagnosis(self.stop()))
+                        raise WorkerError(_CLOSED if self.closed else _diagnosis(self.stop()))
                     on_event(event)
             raise CancelledError("Cancelled.")
         except BaseException:

@@ -63,8 +63,8 @@ def on_cluster(
         _session.cache_clear()
         raise GnnwrError(
             f"The Dask cluster at {address} could not do the job: {error}. Check the address, and "
-            "that "
-            "this Python and the cluster's have the same versions of deep_gnnwr and distributed."
+            "that this Python and the cluster's have the same versions of deep_gnnwr and "
+            "distributed."
         ) from error
     for event in (event for _, events in results for event in events if "note" in event):
         progress.send(event)

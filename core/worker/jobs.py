@@ -95,12 +95,12 @@ def train(
     context: Context,
     settings: Settings,
     origin: Origin,
+    notes: list[str],
     report: str,
     ids: np.ndarray,
     path: str,
     importance: bool,
 ) -> dict[str, Any]:
-    notes: list[str] = []
     end = 0.85 if report or importance else 1
     result = fit(table, target, context, settings, _recording(progress.part(0, end), notes), ids)
     description = describe(result, context, origin)
@@ -116,11 +116,11 @@ def validate(
     context: Context,
     settings: Settings,
     origin: Origin,
+    notes: list[str],
     report: str,
     scheme: Scheme,
     fold_values: np.ndarray | None,
 ) -> dict[str, Any]:
-    notes: list[str] = []
     evaluation = cross_validate(
         table, target, context, settings, scheme, fold_values, origin, _recording(progress, notes)
     )

@@ -44,4 +44,5 @@ class Install(Algorithm):
         )
         installer.install(build, extras, run.progress.part(0, 0.95), run.feedback.isCanceled)
         check_engine(run, run.progress.part(0.95, 1, "Checking the engine"))
+        installer.remove_spare()  # the check has moved the worker to the new one
         run.results["PYTHON"] = interpreter.private_interpreter().program

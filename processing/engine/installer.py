@@ -14,6 +14,7 @@ from qgis.PyQt.QtCore import QLockFile
 
 from ...core.errors import CancelledError, GnnwrError
 from ...core.progress import Progress
+from ...core.storage.atomic import replacing
 from ...core.worker.client import POLL_SECONDS, Interpreter
 from . import interpreter
 
@@ -51,15 +52,26 @@ def _run(
     if child.returncode:
         raise GnnwrError(
             "The installation failed. Check the internet connection and the free disk space, and "
-            "that "
-            f"QGIS's Python has pip; then run it again. It said: {' '.join(tail)}"
+            f"that QGIS's Python has pip; then run it again. It said: {' '.join(tail)}"
         )
+
+
+def _spare_environment() -> Path:
+    """Installations alternate between two folders, because an environment cannot be moved."""
+    first, second = (interpreter.engine_folder() / name for name in ("env", "env2"))
+    in_use = interpreter.ready_marker().exists() and interpreter.private_environment() == first
+    return second if in_use else first
+
+
+def remove_spare() -> None:
+    shutil.rmtree(_spare_environment(), ignore_errors=True)
 
 
 def install(
     build: str, extras: list[str], progress: Progress, cancelled: Callable[[], bool]
 ) -> None:
-    """Finished downloads are kept until the end, so a broken-off run resumes."""
+    """Finished downloads are kept until the end, so a broken-off run resumes. An earlier engine
+    stays in use until the new one is whole."""
     folder, python = interpreter.engine_folder(), interpreter.qgis_python()
     folder.mkdir(parents=True, exist_ok=True)
     lock = QLockFile(str(folder / "installing"))
@@ -75,7 +87,7 @@ def install(
             progress.done(0.1 + 0.9 * float(number))
 
     try:
-        tool, cache, fresh = folder / "rattler", folder / "cache", folder / "env"
+        tool, cache, fresh = folder / "rattler", folder / "cache", _spare_environment()
         progress.part(0, 1, "Fetching the package installer")
         pip = [
             "-m",
@@ -89,9 +101,7 @@ def install(
             RATTLER,
         ]
         _run(python, pip, report, cancelled)
-        interpreter.WORKER.stop()
-        interpreter.ready_marker().unlink(missing_ok=True)
-        shutil.rmtree(fresh, ignore_errors=True)
+        remove_spare()
         progress.part(0, 1, "Choosing the packages").done(0.05)
         script = Path(__file__).with_name("fetch.py")
         _run(
@@ -100,7 +110,8 @@ def install(
             report,
             cancelled,
         )
-        interpreter.ready_marker().touch()
+        with replacing(interpreter.ready_marker()) as marker:
+            marker.write_text(fresh.name)
         for leftover in (tool, cache):
             shutil.rmtree(leftover, ignore_errors=True)
     finally:

@@ -32,6 +32,7 @@ def engine_folder() -> Path:
 
 
 def ready_marker() -> Path:
+    """It holds the name of the environment that was last installed whole."""
     return engine_folder() / "ready"
 
 
@@ -74,12 +75,16 @@ def separate_environment(
     return environment
 
 
-def private_python(platform: str, folder: PurePath) -> PurePath:
-    return folder / "env" / ("python.exe" if platform == "win32" else "bin/python")
+def private_environment() -> Path:
+    return engine_folder() / ready_marker().read_text()
+
+
+def private_python(platform: str, environment: PurePath) -> PurePath:
+    return environment / ("python.exe" if platform == "win32" else "bin/python")
 
 
 def private_interpreter() -> Interpreter:
-    program = private_python(sys.platform, engine_folder())
+    program = private_python(sys.platform, private_environment())
     environment = separate_environment(sys.platform, program, os.environ)
     return Interpreter(str(program), environment | {"PYTHONNOUSERSITE": "1"})
 
@@ -107,6 +112,5 @@ def require() -> Interpreter:
         return interpreter
     raise WorkerError(
         "Deep GNNWR's engine (torch) is not installed yet. Press 'Install the engine' in the "
-        "Deep GNNWR "
-        "panel, or run the algorithm deepgnnwr:install."
+        "Deep GNNWR panel, or run the algorithm deepgnnwr:install."
     )

@@ -68,8 +68,8 @@ class Area:
                 "CELL_SIZE", "Cell size", DOUBLE, optional=True, minValue=0
             ),
             "In the units of the output's CRS, which is the finest raster's or else the "
-            "samples'. By default "
-            "it is that raster's cell size, or a round one that gives about 30,000 cells.",
+            "samples'. By default it is that raster's cell size, or a round one that gives about "
+            "30,000 cells.",
         )
         add(
             QgsProcessingParameterFeatureSource(
@@ -148,16 +148,14 @@ def check_covariates(model: ModelInputs, run: Run) -> None:
     if absent := [name for name in model.unsupplied if name in description.origin.rasters]:
         raise InputError(
             f"The model was trained with the raster {', '.join(map(repr, absent))}. Add a raster "
-            "of that name, "
-            f"or give a constant ('{absent[0]}=' means unknown)."
+            f"of that name, or give a constant ('{absent[0]}=' means unknown)."
         )
     if "time" in description.extra_names and not model.when:
         raise InputError("The model was trained with time. Give a date or time to predict for.")
     if model.unsupplied:
         run.progress.note(
             f"No raster or constant gives {', '.join(model.unsupplied)}. Treated as unknown: "
-            "estimated "
-            "from nearby samples, with the variance widened to match."
+            "estimated from nearby samples, with the variance widened to match."
         )
     if "exposure" in description.extra_names:
         run.progress.note("A grid has no exposure, so the results are rates.")

@@ -55,8 +55,8 @@ def require_geometry(source: QgsProcessingFeatureSource) -> None:
     if source.wkbType() == Qgis.WkbType.NoGeometry:
         raise InputError(
             f"'{source.sourceName()}' has no geometry. If it is a table with coordinates, add it "
-            "as a "
-            "delimited text layer with X and Y fields, or use 'Create points layer from table'."
+            "as a delimited text layer with X and Y fields, or use 'Create points layer from "
+            "table'."
         )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 from qgis.core import (
     QgsFeature,
@@ -27,6 +29,21 @@ from .training import add_rasters, take_rasters
 MODEL_FILTER = "Deep GNNWR models (*.gnnwr)"
 
 
+def parse_constants(text: str, columns: list[str]) -> dict[str, str]:
+    """NAME=VALUE; NAME=VALUE. A column's name is found even if it holds either sign."""
+    actual = {name.strip(): name for name in columns}
+    known = [re.escape(name) + r"(?=\s*=)" for name in sorted(actual, key=len, reverse=True)]
+    pairs = re.findall(rf"({'|'.join([*known, '[^=; ][^=;]*'])})\s*(=?)([^;]*)", text)
+    names = match_names([name.strip() for name, _, _ in pairs], list(actual))
+    for name, equals, _ in pairs:
+        if not equals or name.strip() not in names:
+            raise InputError(
+                f"Cannot read the constant '{name.strip()}'. Write NAME=VALUE; NAME=VALUE with "
+                f"names from: {', '.join(columns)}."
+            )
+    return {actual[names[name.strip()]]: value.strip() for name, _, value in pairs}
+
+
 class ModelInputs:
     @staticmethod
     def declare_model(algorithm: Algorithm) -> None:
@@ -45,8 +62,7 @@ class ModelInputs:
         algorithm.add(
             QgsProcessingParameterString("CONSTANTS", "Constant covariates", optional=True),
             "Covariates that have one value everywhere, as in: rooms=3; soil=clay. With nothing "
-            "after "
-            "the equals sign, a covariate is unknown.",
+            "after the equals sign, a covariate is unknown.",
         )
         algorithm.add(
             QgsProcessingParameterString("WHEN", "Date or time to predict for", optional=True),
@@ -66,7 +82,7 @@ class ModelInputs:
         working = Crs.fromWkt(origin.model_crs) if origin.model_crs else self.crs
         self.frame = Frame(working, origin.metres_per_unit, run.context.transformContext())
         self.constants, self.when = (
-            self._constants(run.get("String", "CONSTANTS")),
+            parse_constants(run.get("String", "CONSTANTS"), description.columns),
             run.get("String", "WHEN").strip(),
         )
         for name, text in {
@@ -88,18 +104,6 @@ class ModelInputs:
                     "set a map's grid. The model uses: "
                     f"{', '.join(description.covariates) or 'none'}."
                 )
-
-    def _constants(self, text: str) -> dict[str, str]:
-        pairs = [part.partition("=") for part in text.split(";") if part.strip()]
-        names = match_names([name.strip() for name, _, _ in pairs], self.description.columns)
-        for name, equals, _ in pairs:
-            if not equals or name.strip() not in names:
-                raise InputError(
-                    f"Cannot read the constant '{name.strip()}'. Write NAME=VALUE; NAME=VALUE "
-                    "with names "
-                    f"from: {', '.join(self.description.covariates)}."
-                )
-        return {names[name.strip()]: value.strip() for name, _, value in pairs}
 
     @property
     def unsupplied(self) -> list[str]:
@@ -154,9 +158,8 @@ class Places:
         if absent := [name for name in model.unsupplied if name not in self.fields]:
             raise InputError(
                 f"The model needs {', '.join(map(repr, absent))}, but '{source.sourceName()}' has "
-                "no such field. "
-                f"Add the field or a raster of that name, or give a constant ('{absent[0]}=' "
-                "means unknown)."
+                "no such field. Add the field or a raster of that name, or give a constant "
+                f"('{absent[0]}=' means unknown)."
             )
         for name, field in self.fields.items():
             if name != field:

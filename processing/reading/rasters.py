@@ -15,7 +15,7 @@ WINDOW = 1024
 
 def band_names(layer: QgsRasterLayer, name: str) -> dict[str, int]:
     """A single band takes the layer's name; several are NAME_1, NAME_2 and so on."""
-    provider = layer.dataProvider()
+    provider, name = layer.dataProvider(), name.strip()
     bands = [
         b
         for b in range(1, layer.bandCount() + 1)
@@ -33,7 +33,7 @@ class Raster:
     ) -> None:
         if not (isinstance(layer, QgsRasterLayer) and layer.isValid() and layer.width()):
             raise InputError(f"'{layer.name()}' is not a raster with cells that can be read.")
-        self.name, self.bands, self.context = name, band_names(layer, name), context
+        self.name, self.bands, self.context = name.strip(), band_names(layer, name), context
         self.provider = layer.dataProvider().clone()
         self.masks = [
             band for band in range(1, layer.bandCount() + 1) if band not in self.bands.values()

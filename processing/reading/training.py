@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from typing import Any
 
 import numpy as np
@@ -52,17 +53,15 @@ def add_rasters(algorithm: Algorithm, help: str) -> None:
 
     algorithm.add(
         QgsProcessingParameterString("RASTER_NAMES", "Names for the rasters", optional=True),
-        "In order and separated by commas, in place of the layers' names. In the modeler, a "
-        "raster from an earlier step is only called OUTPUT.",
+        "In order and separated by commas, in place of the layers' names; put a name with a comma "
+        "in double quotes. In the modeler, a raster from an earlier step is only called OUTPUT.",
         advanced=True,
     )
 
 
 def take_rasters(run: Run) -> list[Raster]:
     layers, given = run.get("LayerList", "RASTERS"), run.get("String", "RASTER_NAMES")
-    names = (
-        [name.strip() for name in given.split(",")] if given else [each.name() for each in layers]
-    )
+    names = next(csv.reader([given], skipinitialspace=True)) or [each.name() for each in layers]
     if len(names) != len(layers) or not all(names):
         raise InputError(f"There are {len(layers)} rasters, so give {len(layers)} names for them.")
     context = run.context.transformContext()
@@ -219,6 +218,7 @@ class TrainingInputs:
                 self.target, self.categorical, frame.crs.isGeographic(), self.extras, lines
             ),
             "settings": self.settings,
+            "notes": list(run.notes),
             "origin": Origin(
                 self.source.sourceName(),
                 layer_crs,

@@ -44,7 +44,7 @@ class GeoTiff:
             block,
         )
         self.dataset: gdal.Dataset | None = None
-        run.files.push(self._close)
+        run.writers.push(self._close)
 
     def _create(self, columns: list[str]) -> gdal.Dataset:
         grid, options = (

@@ -42,14 +42,25 @@ def make_fields(kinds: dict[str, QMetaType.Type], start: QgsFields | None = None
     return fields
 
 
-def _file_behind(run: Run, name: str) -> str:
-    """The output's file, or "" for a memory layer or a database table."""
+def _target(run: Run, name: str) -> str:
     value = run.parameters.get(name)
     if isinstance(value, QgsProcessingOutputLayerDefinition):
         value = value.sink.valueAsString(run.context.expressionContext())[0]
-    if not isinstance(value, str) or value == "TEMPORARY_OUTPUT" or re.match(r"\w{3,}:", value):
-        return ""
-    return value if Path(value).suffix else ""
+    return value if isinstance(value, str) else ""
+
+
+def _file_behind(run: Run, name: str) -> str:
+    """The output's file, or "" for a memory layer, a database table or a layer to append to."""
+    value, target = run.parameters.get(name), _target(run, name)
+    appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
+    return "" if appends or re.match(r"\w{3,}:", target) or not Path(target).suffix else target
+
+
+def _geopackage_options(fields: QgsFields) -> list[str]:
+    """The input's fid may repeat or be out of order, so it stays an ordinary field."""
+    key = "out_fid" if fields.lookupField("fid") >= 0 else "fid"
+    own = fresh_names([key, "geom"], fields.names())
+    return [f"FID={own[key]}", f"GEOMETRY_NAME={own['geom']}"]
 
 
 class Sink:
@@ -64,18 +75,14 @@ class Sink:
             self.destination = run.get("OutputLayer", name)
             self.sink = self._writer(run.staged(file), fields, geometry, crs)
         else:
+            keys: tuple[Any, ...] = (QgsFeatureSink.SinkFlag.RegeneratePrimaryKey,)
+            if re.match(r"ogr:.*\.gpkg", _target(run, name), re.IGNORECASE):
+                keys = (QgsFeatureSink.SinkFlags(), {"layerOptions": _geopackage_options(fields)})
             try:
-                self.sink, self.destination = run.get(
-                    "Sink",
-                    name,
-                    fields,
-                    geometry,
-                    crs,
-                    QgsFeatureSink.SinkFlag.RegeneratePrimaryKey,
-                )
+                self.sink, self.destination = run.get("Sink", name, fields, geometry, crs, *keys)
             except QgsProcessingException as error:
                 raise GnnwrError(str(error)) from error
-        run.files.push(self._close)
+        run.writers.push(self._close)
         run.results[name] = self.destination
 
     def _writer(
@@ -88,10 +95,9 @@ class Sink:
         layer_options = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
         if options.driverName == "GPKG":
             self._refuse_to_drop_layers()
-            # The input's fid may repeat or be out of order, so it stays an ordinary field.
-            key = "out_fid" if fields.lookupField("fid") >= 0 else "fid"
-            own = fresh_names([key, "geom"], fields.names())
-            layer_options = [f"FID={own[key]}", f"GEOMETRY_NAME={own['geom']}"]
+            layer_options = _geopackage_options(fields)
+        elif options.driverName == "FlatGeobuf":
+            layer_options = ["SPATIAL_INDEX=NO"]  # the index would reorder the features
         options.layerOptions = layer_options
         writer = QgsVectorFileWriter.create(
             path, fields, geometry, crs, self.run.context.transformContext(), options

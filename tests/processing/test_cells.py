@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from qgis.core import QgsProcessingException
+from qgis.core import (
+    QgsProcessingException,
+    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
+    QgsRemappingSinkDefinition,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QDate, QDateTime
 
 from deep_gnnwr.tests.helpers import rmse, survey
@@ -14,6 +20,7 @@ from deep_gnnwr.tests.layers import (
     make_layer,
     predict,
     read,
+    run,
     survey_layer,
     train,
 )
@@ -187,14 +194,53 @@ def test_fields_match_in_another_case_or_cut_short_and_otherwise_are_named():
     assert len(predict(model, make_layer([]), CONSTANTS="elevation_model=1")["pred_mean"]) == 0
 
 
-@pytest.mark.parametrize("ending", ["gpkg", "shp", "geojson", "csv"])
-def test_nothing_is_overwritten_or_dropped(ending, tmp_path):
+@pytest.mark.parametrize(
+    "output",
+    [
+        "{}.gpkg",
+        "{}.shp",
+        "{}.geojson",
+        "{}.csv",
+        "{}.fgb",
+        "ogr:dbname='{}.gpkg' table=\"t\" (geom)",
+    ],
+)
+def test_nothing_is_overwritten_or_dropped(output, tmp_path):
     layer = survey_layer(pred_mean=np.arange(80.0), fid=[7, 3] * 40, geom=["x"] * 80)
-    rows = predict(train(layer)["MODEL"], layer, OUTPUT=str(tmp_path / f"out.{ending}"))
-    assert rows["fid"].astype(float).tolist() == [7, 3] * 40 and rows["pred_mean"].astype(
-        float
-    ).tolist() == list(range(80))
+    rows = predict(train(layer)["MODEL"], layer, OUTPUT=output.format(tmp_path / "out"))
+    assert rows["fid"].astype(float).tolist() == [7, 3] * 40
+    assert rows["pred_mean"].astype(float).tolist() == list(range(80))
     assert np.isfinite(rows["pred_mean2"].astype(float)).all()
+
+
+def test_appending_to_a_layer_keeps_its_rows(tmp_path):
+    layer, path = survey_layer(), str(tmp_path / "out.gpkg")
+    model = train(layer)["MODEL"]
+    predict(model, layer, OUTPUT=path)
+    mapping, output = QgsRemappingSinkDefinition(), QgsProcessingOutputLayerDefinition(path)
+    existing = QgsVectorLayer(path)
+    mapping.setDestinationFields(existing.fields())
+    mapping.setDestinationWkbType(existing.wkbType())
+    mapping.addMappedField("pred_mean", QgsProperty.fromField("pred_mean"))
+    output.setRemappingDefinition(mapping)
+    run("predict", MODEL=model, INPUT=layer, OUTPUT=output)
+    first, second = read(path)["pred_mean"].reshape(2, 80)
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("name", ["soil=clay", " elev", "a;b", "a (m)"])
+def test_a_constant_can_name_any_field(name):
+    layer = survey_layer(**{name: np.linspace(0, 1, 80)})
+    model = train(layer, FIELDS=["a", name], PRESET=KRIGING)["MODEL"]
+    given = predict(model, survey_layer(), CONSTANTS=f"{name} = 0.5; a=1;")
+    as_fields = predict(model, survey_layer(**{name: [0.5] * 80, "a": [1.0] * 80}))
+    np.testing.assert_allclose(given["pred_mean"], as_fields["pred_mean"])
+
+
+def test_the_report_lists_the_gaps_that_reading_found(tmp_path):
+    layer = survey_layer(b=[None] * 10 + np.linspace(0, 1, 70).tolist())
+    train(layer, FIELDS=["a", "b"], REPORT=str(tmp_path / "r.html"))
+    assert "is empty in 10 of 80 rows" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("quantiles", ["0,50", "5,100", "five", "0.05,0.95", "2,5;97,5"])

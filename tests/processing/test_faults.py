@@ -16,7 +16,9 @@ import pytest
 from qgis.core import QgsProcessingException, QgsProcessingUtils
 from qgis.PyQt.QtCore import Qt
 
+from deep_gnnwr.core import GnnwrError
 from deep_gnnwr.processing.engine.interpreter import SETTING, WORKER
+from deep_gnnwr.processing.writing.geotiff import GeoTiff
 from deep_gnnwr.tests.layers import KRIGING, Log, predict, read_raster, run, survey_layer, train
 
 
@@ -141,6 +143,42 @@ def test_two_runs_at_once_give_what_each_gives_alone(meuse):
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(score, (1, 2)))
     assert together == [score(1), score(2)] and together[0] != together[1]
+
+
+def test_a_job_outlives_a_change_of_the_environment(monkeypatch):
+    others = []
+
+    def start_another(_):
+        monkeypatch.setenv("SET_BY_ANOTHER_PLUGIN", "1")
+        others.append(pool.submit(train, layer))
+
+    with ThreadPoolExecutor(1) as pool:
+        layer = survey_layer()
+        first = train(survey_layer(), at_progress(15, start_another), PRESET=0)
+    assert first["RMSE"] > 0 and others[0].result()["RMSE"] > 0
+
+
+def test_no_worker_starts_once_the_plugin_is_unloaded(monkeypatch):
+    monkeypatch.setattr(WORKER, "closed", False)
+    for log in (at_progress(15, lambda _: WORKER.close()), Log()):
+        with pytest.raises(QgsProcessingException, match="unloaded"):
+            train(survey_layer(), log, STEPS=5000)
+    assert WORKER.pid is None
+
+
+def test_an_output_that_fails_as_it_closes_replaces_none(meuse, tmp_path, monkeypatch):
+    close = GeoTiff._close
+
+    def fail_for_the_mean(self, *error):
+        close(self, *error)
+        if self.destination.endswith("mean.tif"):
+            raise GnnwrError("Cannot write")
+
+    monkeypatch.setattr(GeoTiff, "_close", fail_for_the_mean)
+    files = {"MEAN": str(tmp_path / "mean.tif"), "VARIANCE": earlier_file(tmp_path, "v.tif")}
+    with pytest.raises(QgsProcessingException, match="Cannot write"):
+        run("predictraster", MODEL=meuse.model, RASTERS=[meuse.raster], **files)
+    assert_untouched(tmp_path)
 
 
 def test_fifty_runs_grow_neither_memory_nor_processes_nor_files(tmp_path):

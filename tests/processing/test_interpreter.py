@@ -24,7 +24,7 @@ def test_macos_looks_inside_the_bundle_first():
 
 
 def test_another_python_gets_none_of_qgiss_paths():
-    program = private_python("win32", PureWindowsPath(r"C:\profile\deep_gnnwr"))
+    program = private_python("win32", PureWindowsPath(r"C:\profile\deep_gnnwr\env"))
     inherited = {
         "PythonHome": "q",
         "PYTHONPATH": "q",

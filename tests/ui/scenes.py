@@ -3,13 +3,15 @@
 import runpy
 import shlex
 import sys
+from pathlib import Path
 
 import numpy as np
 import processing
 import psutil
 import qgis.utils
+from osgeo import gdal
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
-from qgis.core import QgsApplication, QgsFeatureRequest, QgsVectorLayer
+from qgis.core import QgsApplication, QgsFeatureRequest, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
@@ -17,7 +19,7 @@ from qgis.PyQt.QtWidgets import QApplication, QScrollArea
 
 from deep_gnnwr.core.storage.model_file import read_description
 from deep_gnnwr.tests.helpers import ROOT, shipped
-from deep_gnnwr.tests.layers import read, read_raster, survey_layer
+from deep_gnnwr.tests.layers import CORNER, KRIGING, read, read_raster, survey_layer, write_raster
 
 
 def group(desktop):
@@ -211,6 +213,97 @@ def scene_polygons_give_polygon_maps(desktop):
     desktop.click_map(*counties.extent().center())
     desktop.wait(lambda: not dock.inspector.runner.busy)
     assert dock.inspector.summary.text().startswith("Feature"), dock.inspector.summary.text()
+    desktop.project.clear()
+
+
+def run_fast(desktop, layer, *ticked):
+    desktop.project.addMapLayer(layer)
+    desktop.dock.data.layer.setLayer(layer)
+    desktop.dock.data.target.setField("y")
+    desktop.show_tab(desktop.dock.data)
+    for name in ticked:
+        desktop.tick(name)
+    desktop.dock.model.editors["preset"].setCurrentIndex(KRIGING)
+    desktop.run()
+    desktop.canvas.setDestinationCrs(layer.crs())
+    desktop.canvas.setExtent(layer.extent().scaled(1.5))
+    return layer
+
+
+def inspect(desktop, x, y):
+    desktop.show_tab(desktop.dock.inspector)
+    desktop.click_map(x, y)
+    desktop.wait(lambda: not desktop.dock.inspector.runner.busy)
+    return desktop.dock.inspector.summary.text()
+
+
+def scene_a_renamed_raster_is_missed_not_guessed(desktop):
+    cells = np.random.default_rng(0).random((30, 30))
+    path = write_raster(desktop.folder / "v2.tif", cells, np.add(CORNER, (-1000, 2000)), 100)
+    raster = desktop.project.addMapLayer(QgsRasterLayer(path, "height, m"))
+    layer = run_fast(desktop, survey_layer(**{"a;b=": cells.ravel()[:80]}), "height, m", "a;b=")
+    beside = layer.extent().xMinimum() - 100, layer.extent().center().y()
+    assert inspect(desktop, *beside).endswith("Unknown here: a;b=")
+    desktop.dock.bar.more.menu().actions()[3].trigger()
+    assert '"height, m"' in QApplication.clipboard().text()
+    raster.setName("another")
+    inspect(desktop, *beside)
+    assert "needs the raster 'height, m'" in last_message(desktop)
+    desktop.project.clear()
+
+
+def scene_a_duplicate_is_kept_and_the_group_follows_the_samples(desktop):
+    run_fast(desktop, survey_layer())
+    copy = desktop.project.addMapLayer(outputs(desktop)["y: predicted mean"].clone(), False)
+    group(desktop).addLayer(copy)
+    other = run_fast(desktop, survey_layer())
+    order = desktop.project.layerTreeRoot().layerOrder()
+    assert order[:2] == [other, copy] and len(order) == 6 and Path(copy.source()).exists()
+
+
+def scene_a_saved_projects_maps_outlast_a_run_in_another(desktop):
+    files = [Path(layer.source()) for layer in outputs(desktop).values()]
+    desktop.project.write(str(desktop.folder / "first.qgz"))
+    assert "Save the model" in last_message(desktop) and not desktop.project.isDirty()
+    desktop.show_tab(desktop.dock.data)
+    desktop.tick("a")
+    assert desktop.project.isDirty()
+    desktop.project.clear()
+    run_fast(desktop, survey_layer())
+    assert all(path.exists() for path in files)
+    entry = QgsGui.historyProviderRegistry().queryEntries()[-3].entry
+    assert entry["parameters"]["inputs"]["MODEL"] == "TEMPORARY_OUTPUT"
+    desktop.project.clear()
+
+
+def scene_a_selection_and_a_text_time_are_respected(desktop):
+    dock = desktop.dock
+    layer = desktop.project.addMapLayer(survey_layer(month=[str(1 + n % 12) for n in range(80)]))
+    layer.selectByIds(list(range(1, 41)))
+    dock.data.layer.setLayer(layer)
+    dock.data.selected_only.setChecked(True)
+    dock.data.extras["time"].setField("month")
+    dock.maps.threshold.setValue(2e-6)
+    run_fast(desktop, layer)
+    assert dock.runner.steps[1].parameters["WHEN"] == "12" and dock.state().maps.threshold == 2e-6
+    assert read(outputs(desktop)["y: attention"])["query_id"].max() <= 40
+    inspect(desktop, *layer.getGeometry(5).asPoint())
+    dock.inspector.samples.selectRow(0)
+    assert layer.selectedFeatureCount() == 40
+    dock.data.selected_only.setChecked(False)
+    layer.setName("renamed")
+    dock.inspector.samples.selectRow(1)
+    assert layer.selectedFeatureCount() == 1
+    desktop.project.clear()
+
+
+def scene_text_longer_than_its_field_can_be_inspected(desktop):
+    path = str(desktop.folder / "long.gpkg")
+    processing.run("native:savefeatures", {"INPUT": survey_layer(), "OUTPUT": path})
+    with gdal.OpenEx(path, gdal.OF_UPDATE) as file:
+        file.ExecuteSQL("ALTER TABLE long ADD COLUMN remark TEXT(3) DEFAULT 'too long'")
+    layer = run_fast(desktop, QgsVectorLayer(path, "long"))
+    assert inspect(desktop, *layer.getGeometry(5).asPoint()).startswith("Feature 5")
     desktop.project.clear()
 
 
