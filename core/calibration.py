@@ -8,6 +8,7 @@ family's, are fitted on rows that the members never saw.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,6 +40,17 @@ class Evidence:
     familiar_gap: Tensor  # the same, for gaps of a kind that training saw
     exposure: Tensor | None
     keys: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list[Evidence]) -> Evidence:
+        def join(values: tuple[Any, ...]) -> Any:
+            if values[0] is None:
+                return None
+            return (
+                np.concatenate(values) if isinstance(values[0], np.ndarray) else torch.cat(values)
+            )
+
+        return cls(*map(join, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def take(self, rows: np.ndarray) -> Evidence:
         return Evidence(*(None if each is None else each[rows] for each in vars(self).values()))  # type: ignore[arg-type]

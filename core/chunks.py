@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
 from torch import Tensor
+
+from .devices import MOST_THREADS, threads
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
 
 
 def chunks(count: int, size: int) -> list[slice]:
@@ -16,3 +23,15 @@ def by_rows(function: Callable[..., Tensor], *tensors: Tensor, size: int = 2048)
     return torch.cat(
         [function(*parts) for parts in zip(*(each.split(size) for each in tensors), strict=True)]
     )
+
+
+def side_by_side(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
+    """Results in order. The operations are too small for torch to share among its threads, so each
+    thread takes whole pieces. The first piece runs alone, and fills the caches for the others."""
+    count = min(torch.get_num_threads(), MOST_THREADS, len(pieces) - 1)
+    if count < 2:
+        yield from map(function, pieces)
+        return
+    yield function(pieces[0])
+    with threads(1), ThreadPoolExecutor(count) as pool:
+        yield from pool.map(function, pieces[1:])

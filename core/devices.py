@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 import torch
@@ -30,11 +30,15 @@ def choose_device(setting: str, rows: int) -> torch.device:
 
 
 @contextmanager
-def threads_for(rows: int) -> Iterator[None]:
-    """On a small table, threads would spend longer waiting for each other than working."""
+def threads(most: int) -> Iterator[None]:
     before = torch.get_num_threads()
-    torch.set_num_threads(min(before, 1 + rows // ROWS_PER_THREAD, MOST_THREADS))
+    torch.set_num_threads(min(before, most))
     try:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def threads_for(rows: int) -> AbstractContextManager[None]:
+    """On a small table, threads would spend longer waiting for each other than working."""
+    return threads(min(1 + rows // ROWS_PER_THREAD, MOST_THREADS))

@@ -3,8 +3,7 @@ rows."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -146,7 +145,7 @@ def _calibrate(model: Model, folds: list[Fold]) -> Distribution:
     """Fits the model's shares and calibration, and returns the out-of-fold distribution."""
     calibration, held = model.calibration, np.concatenate([fold.rows for fold in folds])
     parts = [fold.model.evidence(fold.query, model.is_shaped) for fold in folds]
-    evidence, y = _joined(parts), torch.tensor(model.y[held])
+    evidence, y = Evidence.joined(parts), torch.tensor(model.y[held])
     competing = calibration.shares > 0
     members = [
         member for member, competes in zip(model.members, competing, strict=True) if competes
@@ -168,14 +167,3 @@ def _calibrate(model: Model, folds: list[Fold]) -> Distribution:
     calibration.fit(evidence, y, len(np.unique(model.known.site[held])))
     model.errors[held] = (y - calibration.mean(evidence)).numpy()
     return calibration.distribution(evidence)
-
-
-def _joined(parts: list[Evidence]) -> Evidence:
-    def join(values: list[Any]) -> Any:
-        if values[0] is None:
-            return None
-        return np.concatenate(values) if isinstance(values[0], np.ndarray) else torch.cat(values)
-
-    return Evidence(
-        *(join([getattr(part, each.name) for part in parts]) for each in fields(Evidence))
-    )

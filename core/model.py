@@ -12,9 +12,10 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from .calibration import Calibration, Evidence
-from .chunks import by_rows
+from .chunks import by_rows, side_by_side
 from .data.encoding import Encoded, Encoding, numeric_extras
 from .data.gaps import GapFiller
+from .data.neighbours import compact_groups
 from .data.points import Points, array
 from .data.table import Table
 from .devices import choose_device
@@ -30,6 +31,7 @@ from .settings import Settings
 from .storage.codec import storable
 
 REFERENCE_ROWS = 128
+GROUP = 8192
 
 
 @dataclass
@@ -208,8 +210,20 @@ class Model:
     def support(self, query: Query) -> Tensor:
         return support_at(torch.tensor(self.tree.query(array(query.points.place))[0]), self.reach)
 
-    @torch.no_grad()
+    def groups(self, query: Query, size: int = GROUP) -> list[np.ndarray]:
+        """Places that lie together, and so share their samples' work."""
+        return compact_groups(
+            array(query.points.place), size * (16 if self.device.type == "cuda" else 1)
+        )
+
     def evidence(self, query: Query, shaped: bool = True) -> Evidence:
+        if len(groups := self.groups(query)) == 1:
+            return self._evidence(query, shaped)
+        parts = side_by_side(lambda rows: self._evidence(query[rows], shaped), groups)
+        return Evidence.joined(list(parts)).take(np.concatenate(groups).argsort())
+
+    @torch.no_grad()
+    def _evidence(self, query: Query, shaped: bool) -> Evidence:
         calibration, support = self.calibration, self.support(query)
         shares = calibration.local(torch.tensor(calibration.shares), support)
         asked = (
@@ -222,7 +236,8 @@ class Model:
                 estimate = predictor.estimate(query.points[rows.numpy()])
                 means[rows, column], sds[rows, column] = estimate.mean.cpu(), estimate.sd.cpu()
                 if shaped and "mixture" in estimate.details and shape is None:
-                    shape = SCORES.repeat(len(query), 1).index_copy_(0, rows, self._shape(estimate))
+                    shape = SCORES.float().repeat(len(query), 1)
+                    shape.index_copy_(0, rows, self._shape(estimate))
         means = (
             means.clamp(calibration.bounds.low, calibration.bounds.high)
             if len(self.members) > 1
@@ -252,8 +267,8 @@ class Model:
             return standardised(Mixture(*mixture.unbind(1)).quantiles(SCORES))
 
         if self.diffusion:
-            return self.diffusion.shape(estimate.details["context"]).double().cpu()
-        return by_rows(of, estimate.details["mixture"]).double().cpu()
+            return self.diffusion.shape(estimate.details["context"]).float().cpu()
+        return by_rows(of, estimate.details["mixture"]).float().cpu()
 
     def mean(self, query: Query) -> Tensor:
         """For counts, the rate."""

@@ -45,7 +45,9 @@ class Continuous:
         def place(mean: Tensor, sd: Tensor, support: Tensor, own: Tensor | None = None) -> Tensor:
             shape = shared
             if own is not None:
-                shape = torch.lerp(shared, own, support[:, None] * values["own_shape"].sigmoid())
+                shape = torch.lerp(
+                    shared, own.double(), support[:, None] * values["own_shape"].sigmoid()
+                )
             return located(sd[:, None] * shape, mean, self.scale, self.bounds)
 
         rows = (forecast.mean, forecast.sd, forecast.support, forecast.shape)

@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.special import log_ndtr, ndtr
 
 COMPONENTS = 3
-_STEPS = (-4.2, -3, -2.1, -1.4, -0.8, -0.27, 0.27, 0.8, 1.4, 2.1, 3, 4.2)  # from each mean, in sds
+_AWAY = (0.2, 0.6, 1.05, 1.55, 2.15, 3, 4.2)  # from each mean, in sds
+_STEPS = (*_AWAY, *(-each for each in _AWAY))
 
 
 @dataclass

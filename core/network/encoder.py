@@ -14,6 +14,7 @@ from ..storage.codec import storable
 
 HIDDEN = 64
 WAVES = 4
+TRAIT_PACE, KEY_PACE = 3.0, 0.3  # how fast the two parts of a key learn
 
 
 @storable
@@ -49,6 +50,10 @@ class Encoder(nn.Module):
         )
         self.layers = nn.Sequential(nn.SiLU(), nn.Linear(HIDDEN, HIDDEN), nn.SiLU())
         self.trend = zeroed(nn.Linear(HIDDEN, 1))
+        # Keys start as the covariates, so that attention finds alike samples from the first step.
+        self.traits = nn.Parameter(
+            nn.init.orthogonal_(torch.empty(layout.covariates, KEY)) / TRAIT_PACE
+        )
         self.key = nn.Linear(HIDDEN, KEY)
 
     def forward(self, points: Points) -> tuple[Tensor, Tensor]:
@@ -60,4 +65,5 @@ class Encoder(nn.Module):
         for column, embedding in enumerate(self.classes):
             first = first + embedding(points.codes[..., column])
         hidden = self.layers(first)
-        return hidden, torch.cat([self.trend(hidden), self.key(hidden)], -1)
+        key = TRAIT_PACE * points.ranks @ self.traits + KEY_PACE * self.key(hidden)
+        return hidden, torch.cat([self.trend(hidden), key], -1)

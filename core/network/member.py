@@ -57,7 +57,8 @@ class NetworkPredictor:
         self.shown = torch.cat(
             [self.module.encoder(points[c])[1] for c in chunks(len(points), 4096)]
         )
-        if settings.attention:
+        # Without covariates, only a place's own neighbours can be like it.
+        if settings.attention and (points.x.shape[-1] or points.codes.shape[-1]):
             self.keys = KeyIndex(self.shown[:, 1:], self.site, settings.similar_samples)
 
     @property
@@ -96,7 +97,7 @@ class NetworkPredictor:
         return (mixture.log_weight.double().softmax(-1) * each).sum(-1)
 
     def _batch(self, query: Points) -> int:
-        width = self.member.settings.neighbours + self.member.settings.similar_samples
+        width = self.member.settings.neighbours + (self.keys.count if self.keys else 0)
         return max(16, (2**24 if query.place.is_cuda else 2**18) // width**2)
 
     def estimate(self, query: Points) -> Estimate:

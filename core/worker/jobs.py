@@ -15,7 +15,6 @@ from ..analysis import attention as attention_links
 from ..analysis.evaluation import Evaluation, evaluate_fit
 from ..analysis.summary import describe
 from ..analysis.validation import validate as cross_validate
-from ..data.neighbours import compact_groups
 from ..data.schemes import Scheme
 from ..data.table import Context, Table
 from ..devices import choose_device
@@ -147,7 +146,7 @@ def attention(progress: Progress, path: str, table: Table, device: str) -> Colum
     if not len(rows):
         return {}
     query, parts = model.query(table.take(rows), progress), []
-    groups = compact_groups(query.points.place.cpu().numpy(), 256)
+    groups = model.groups(query, 256)
     for number, some in enumerate(groups, 1):
         parts.append(attention_links.links(model, query[some], table.coords[rows[some]]))
         parts[-1]["place"] = rows[some][parts[-1]["place"]]

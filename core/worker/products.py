@@ -10,12 +10,12 @@ from ..analysis.applicability import Applicability
 from ..analysis.coefficients import LocalEffects
 from ..analysis.interpretation import Interpretation
 from ..analysis.simulation import Simulation
+from ..chunks import side_by_side
 from ..data.columns import likely_fill
 from ..data.covariates import Quantity
-from ..data.neighbours import compact_groups
 from ..data.table import Table
 from ..distributions.counts import NegativeBinomial
-from ..model import Model, Query
+from ..model import GROUP, Model, Query
 from ..naming import quantile_name
 from ..progress import SILENT, Progress
 
@@ -61,7 +61,7 @@ def _realisations(model: Model, count: int, seed: int) -> Product:
 
 # How to prepare each product for a model, and how many places it takes at a time.
 PRODUCTS: dict[str, tuple[Callable[..., Product], int]] = {
-    "predictions": (_predictions, 8192),
+    "predictions": (_predictions, GROUP),
     "coefficients": (LocalEffects, 512),
     "interpretation": (Interpretation, 512),
     "realisations": (_realisations, 1024),
@@ -108,11 +108,10 @@ def compute(
             "Some places are far from every sample, in space or time, so their predictions say "
             "little."
         )
-    groups = compact_groups(
-        query.points.place.cpu().numpy(), group * (16 if model.device.type == "cuda" else 1)
-    )
-    for number, some in enumerate(groups, 1):
-        for name, values in product(query[some]).items():
+    groups = model.groups(query, group)
+    answers = side_by_side(lambda some: product(query[some]), groups)
+    for number, (some, answer) in enumerate(zip(groups, answers, strict=True), 1):
+        for name, values in answer.items():
             if name not in columns:
                 columns[name] = np.full(
                     len(table), np.nan, dtype=np.result_type(values, np.float32)
