@@ -148,7 +148,8 @@ class Kernel:
         total = (self.log["space"].to(dtype) - far("space")).exp_()
         if "smooth" in a:
             distance = far("smooth")
-            total = total + (1 + distance) * torch.exp(self.log["smooth"].to(dtype) - distance)
+            decay = (self.log["smooth"].to(dtype) - distance).exp_()
+            total = (total + decay).addcmul_(distance, decay)
         if "level" in a:
             total = total * product("level") + product("varying") * torch.exp(-far("varying_space"))
         if "lasting" in a:

@@ -38,7 +38,7 @@ class System:
     def __init__(self, kernel: Tensor, root_precision: Tensor) -> None:
         self.kernel, self.root = kernel, root_precision
         with torch.no_grad():
-            matrix = kernel * root_precision[..., None] * root_precision[..., None, :]
+            matrix = (kernel * root_precision[..., None]).mul_(root_precision[..., None, :])
             matrix.diagonal(dim1=-2, dim2=-1).add_(1)
             self.factor = cholesky(matrix)
 

@@ -43,15 +43,14 @@ class LocalKernel(nn.Module):
         traits = torch.cat([ranks * scales[0], key], -1)
         own = -(traits * traits).sum(-1).clamp(max=40)
         similar = (
-            torch.baddbmm(own[..., None] + own[:, None], traits, traits.mT, alpha=2)
+            (own[..., None] + own[:, None])
+            .baddbmm_(traits, traits.mT, alpha=2)
             .clamp_(-30, 0)
             .exp_()
         )
         position = offset / self.spacing
         squared = (position * position).sum(-1) + 1e-8
-        between = torch.baddbmm(
-            squared[..., None] + squared[:, None], position, position.mT, alpha=-2
-        )
+        between = (squared[..., None] + squared[:, None]).baddbmm_(position, position.mT, alpha=-2)
         between.diagonal(dim1=-2, dim2=-1).zero_()
         near = (-rate * between.clamp_(min=1e-8).sqrt_()).exp_()
 
@@ -59,6 +58,6 @@ class LocalKernel(nn.Module):
             return torch.addcmul(alike * similar, near, torch.addcmul(space, both, similar))
 
         slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=CONSTANT**0.5)
-        kernel = torch.baddbmm(terms(near, similar), slopes, slopes.mT)
+        kernel = terms(near, similar).baddbmm_(slopes, slopes.mT)
         cross = terms(torch.exp(-rate * squared.sqrt()), own.exp()) + CONSTANT
         return kernel, cross, space + alike + both + CONSTANT

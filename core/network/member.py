@@ -98,7 +98,7 @@ class NetworkPredictor:
 
     def _batch(self, query: Points) -> int:
         width = self.member.settings.neighbours + (self.keys.count if self.keys else 0)
-        return max(16, (2**24 if query.place.is_cuda else 2**18) // width**2)
+        return max(16, (2**24 if query.place.is_cuda else 2**19) // width**2)
 
     def estimate(self, query: Points) -> Estimate:
         parts = []

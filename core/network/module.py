@@ -55,7 +55,7 @@ class Weighting(nn.Module):
         self.encoder = Encoder(layout)
         self.pathways = GatedPathways(settings, HIDDEN + 1)
         self.pair = nn.Linear(9, WIDTH)
-        self.mlp = nn.Sequential(nn.ReLU(), nn.Linear(WIDTH, PAIR), nn.ReLU())
+        self.mlp = nn.Sequential(nn.ReLU(True), nn.Linear(WIDTH, PAIR), nn.ReLU(True))
         self.score = zeroed(nn.Linear(PAIR, 1))
         self.kernel = LocalKernel(layout)
         self.summary = nn.Sequential(nn.Linear(HIDDEN + PAIR + 5, CONTEXT), nn.SiLU())

@@ -21,7 +21,11 @@ class Cnn(nn.Module):
 
     def forward(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
         column, row = spread((pairs.offset + 1) / 2, self.size).unbind(-2)
-        membership = (row[..., None] * column[..., None, :]).flatten(-2)
+        # Their outer product; broadcasting over so short an axis is several times slower.
+        same = torch.eye(self.size, device=row.device)
+        membership = (row @ same.repeat_interleave(self.size, 1)) * (
+            column @ same.repeat(1, self.size)
+        )
         image = pairs.pooled(membership).unflatten(2, (self.size, self.size))
         return membership, self.filters(
             image.contiguous(memory_format=torch.channels_last)

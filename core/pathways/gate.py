@@ -20,11 +20,9 @@ class GatedPathways(nn.Module):
         self.gate = nn.Parameter(torch.zeros(context, len(chosen)))
 
     def forward(self, pairs: Pairs, context: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
-        """`total` plus the gated pathways, and the gates, which sum to 1 for each query."""
+        """Adds the gated pathways to `total`. Returns it and the gates, which sum to 1 a query."""
         gates = (context @ self.gate).softmax(-1)
         for pathway, gate in zip(self.pathways.values(), gates.unbind(-1), strict=True):
             reading, table = pathway(pairs)
-            total = torch.baddbmm(
-                total, reading, table * (gate * len(self.pathways))[:, None, None]
-            )
+            total.baddbmm_(reading, table * (gate * len(self.pathways))[:, None, None])
         return total, gates
