@@ -98,6 +98,7 @@ class Calibration:
             level=Prior(0, 0.3 * fixed),
             stretch=Prior(0, 0.2 if self.censored else 1e-12),
             shift=Prior(0, 0.1 if self.censored else 1e-12),
+            softness=Prior(0, 1.0 if self.censored else 1e-12),
             trust=Prior(0, 1.0, len(self.shares)),
             disagreement=Prior(-1.0, 1.0),
             familiar_gap=Prior(-0.5, 1.5),
@@ -138,7 +139,7 @@ class Calibration:
             low, high = self.observed
             settled = high - _bend(high - low - _bend(blended - low, sd / 20), sd / 20)
             blended = torch.lerp(settled, blended, evidence.support**4 * self.extrapolates)
-        softness = sd * (0.05 if self.style == "classic" else 0.2)
+        softness = sd * (0.05 if self.style == "classic" else 0.2) * values["softness"].exp()
         return within(
             blended, self.bounds, softness.clamp(1e-300, (self.bounds.high - self.bounds.low) / 10)
         )
