@@ -21,6 +21,7 @@ from .accuracy import method_named, scored
 from .jobs import Bench, Result, cell, print_table
 
 SEEDS = range(3)
+HOLES = {5: 60, 15: 12, 30: 5, 60: 2}  # width in cells: how many
 
 
 def _fitted(data: Example, **settings: Any) -> DeepGNNWR:
@@ -115,23 +116,31 @@ def shape(_: Path, case: str, name: str) -> Result:
     return scores | {"ratio": scores["crps"] / score(y, mean, exact)["crps"]}
 
 
+def _holes_cut(coords: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each cell, the width of the hole that it lies in, or 0. No two holes touch."""
+    widths, last = np.zeros(len(coords), int), coords.max(0)
+    for width, count in sorted(HOLES.items(), reverse=True):
+        while np.sum(widths == width) < count * width**2:
+            offset = coords - rng.integers(5, last - width - 4)
+            if not widths[((offset >= -4) & (offset < width + 4)).all(1)].any():
+                widths[((offset >= 0) & (offset < width)).all(1)] = width
+    return widths
+
+
 def holes(folder: Path, name: str) -> Result:
-    """Square holes of each width are cut; 8,000 of the other cells are the samples."""
-    grid = datasets.load("walker", folder)[0][1]
-    result: Result = {}
-    x, y = grid.coords.T
-    cuts = {5: (32, 8), 15: (32, 40), 30: (64, 100), 60: (86, 200)}  # width: pitch, and the row's y
-    inside = {
-        w: ((x - 12) % pitch < w) & (x >= 12) & (x < 250) & (y >= top) & (y < top + w)
-        for w, (pitch, top) in cuts.items()
-    }
-    cut = np.any(list(inside.values()), 0)
-    known = np.random.default_rng(0).permutation(np.flatnonzero(~cut))[:8000]
-    mean, quantiles = method_named(name)(grid.take(known), grid.take(np.flatnonzero(cut)))
-    for width, hole in inside.items():
-        scores = score(grid.y[hole], mean[hole[cut]], quantiles[hole[cut]])
-        result |= {f"rmse{width}": scores["rmse"], f"coverage{width}": scores["coverage90"]}
-    return result
+    """Five random layouts of square holes; 8,000 of the other cells are the samples."""
+    grid, results = datasets.load("walker", folder)[0][1], []
+    for rng in map(np.random.default_rng, range(5)):
+        widths = _holes_cut(grid.coords, rng)
+        known, cut = rng.permutation(np.flatnonzero(widths == 0))[:8000], np.flatnonzero(widths)
+        mean, quantiles = method_named(name)(grid.take(known), grid.take(cut))
+        for width in HOLES:
+            hole = widths[cut] == width
+            scores = score(grid.y[cut][hole], mean[hole], quantiles[hole])
+            results.append(
+                {f"rmse{width}": scores["rmse"], f"coverage{width}": scores["coverage90"]}
+            )
+    return _averaged(results)
 
 
 def simulated(folder: Path) -> Result:
@@ -238,15 +247,12 @@ def shapes(bench: Bench) -> None:
 
 
 def walker_lake(bench: Bench) -> None:
-    widths, results = (
-        (5, 15, 30, 60),
-        {name: bench.measure(holes, name) for name in ("kriging", "default")},
-    )
+    results = {name: bench.measure(holes, name) for name in ("kriging", "default")}
     rows = [
-        [name, *(cell(result, f"rmse{w}", f"coverage{w}") for w in widths)]
+        [name, *(cell(result, f"rmse{w}", f"coverage{w}") for w in HOLES)]
         for name, result in results.items()
     ]
-    print_table("Holes: RMSE / coverage", ["Width in cells", *map(str, widths)], rows)
+    print_table("Holes: RMSE / coverage", ["Width in cells", *map(str, HOLES)], rows)
     result = bench.measure(simulated)
     rows = [
         [

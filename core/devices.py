@@ -11,7 +11,7 @@ import torch
 from .errors import InputError
 
 GPU_WORTHWHILE_ROWS = 20_000
-ROWS_PER_THREAD, MOST_THREADS = 800, 8
+ROWS_PER_THREAD, MOST_THREADS = 10_000, 8
 
 
 def choose_device(setting: str, rows: int) -> torch.device:
@@ -40,5 +40,5 @@ def threads(most: int) -> Iterator[None]:
 
 
 def threads_for(rows: int) -> AbstractContextManager[None]:
-    """On a small table, threads would spend longer waiting for each other than working."""
+    """On a small table more threads gain little, and all wait whenever one loses its core."""
     return threads(min(1 + rows // ROWS_PER_THREAD, MOST_THREADS))

@@ -83,7 +83,7 @@ class Settings:
     similar_samples: int = option(
         4,
         "Similar samples",
-        "How many samples attention adds to each place's neighbours.",
+        "How many samples attention adds to each place's neighbours, where there are covariates.",
         "attention",
         limits=(1, 64),
     )

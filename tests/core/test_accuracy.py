@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from deep_gnnwr.core import DeepGNNWR, Settings
+from deep_gnnwr.core.analysis.attention import links
 from deep_gnnwr.core.data.synthetic import example, river
 from deep_gnnwr.core.data.table import Context, Table
 from deep_gnnwr.core.fitting import fit
@@ -87,6 +88,22 @@ def test_the_variance_follows_the_true_noise():
     )
     assert np.corrcoef(np.sqrt(predicted.variance), new.columns["true_sd"])[0, 1] > 0.85
     assert 0.86 < coverage(predicted, new.columns["value"]) < 0.94
+
+
+def test_attention_links_two_distant_regions_that_behave_alike():
+    known, new = example("two_regions", 1000, 0), example("two_regions", 600, 1)
+    inside, errors, twin_weights = new.columns["region"] > 0, [], []
+    for attention in (True, False):
+        model = DeepGNNWR(blend=False, attention=attention).fit(
+            known.covariates, known.columns["value"], known.coords
+        )
+        predicted = model.predict(new.covariates, new.coords)
+        errors.append(rmse(predicted[inside], new.columns["true_mean"][inside]))
+        found = links(model.model_, model.query(new.covariates, new.coords), new.coords)
+        ends = new.columns["region"][found["place"]] * known.columns["region"][found["sample_id"]]
+        twin_weights.append(found["weight"][ends == 2].sum() / inside.sum())
+    assert errors[0] < 0.8 * errors[1]
+    assert twin_weights[0] > 0.05 and twin_weights[1] == 0
 
 
 class TestMeuse:

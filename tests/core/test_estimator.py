@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from deep_gnnwr.core import DeepGNNWR, InputError
+from deep_gnnwr.core.model import GROUP
 from deep_gnnwr.tests.helpers import rmse, survey
 
 VARIANTS = [
@@ -82,6 +83,22 @@ def test_order_batch_and_a_saved_copy_give_the_same_numbers(model, tmp_path):
         lambda d: d.sample(3),
     ):
         np.testing.assert_allclose(summary(part), summary(whole)[some], rtol=1e-4)
+
+
+@pytest.mark.parametrize("distribution", ["automatic", "diffusion"])
+def test_groups_in_threads_give_the_numbers_of_one_batch(distribution):
+    model = fast(distribution=distribution).fit(X, Y, COORDS)
+    x, _, coords = survey(3 * GROUP, 1)
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        whole = model.predict_distribution(x, coords)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+    part = model.predict_distribution(x[::50], coords[::50])
+    np.testing.assert_allclose(whole.mean[::50], part.mean, rtol=1e-4)
+    np.testing.assert_allclose(whole.quantile(0.9)[::50], part.quantile(0.9), rtol=1e-4)
 
 
 def test_influence_is_the_change_in_the_mean(model):
