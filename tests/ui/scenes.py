@@ -46,9 +46,8 @@ def choose(desktop, box, text):
     desktop.click(box)
     view, index = box.view(), box.model().index(box.findText(text), 0)
     view.scrollTo(index)
-    QTest.qWait(
-        QApplication.doubleClickInterval() + 20
-    )  # the list ignores a release that comes too soon
+    # The list ignores a release within the double-click interval, by a timer that may be 5% late.
+    QTest.qWait(QApplication.doubleClickInterval() * 3 // 2)
     desktop.click(view.viewport(), view.visualRect(index).center())
     assert box.currentText() == text
 
