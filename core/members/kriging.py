@@ -24,6 +24,8 @@ from .solve import System
 from .trend import Trend, linear_inputs
 
 ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
+BAND = 192  # rows of a triangular matrix multiplied at a time, so that its zeros are skipped
+SINGLE_PRECISION_SIGNAL = 1000  # with more signal to the noise, rounding would show in the variance
 
 
 @storable
@@ -139,6 +141,19 @@ class _Solved:
     whitener: Tensor
     load: Tensor
 
+    def to(self, dtype: torch.dtype) -> _Solved:
+        return replace(self, whitener=self.whitener.to(dtype), load=self.load.to(dtype))
+
+    def explained(self, cross: Tensor) -> Tensor:
+        """The variance that the patch explains, for each row of kernel values."""
+        bands = (
+            cross[..., : band.stop] @ self.whitener[..., band, : band.stop].mT
+            for band in chunks(cross.shape[-1], BAND)
+        )
+        return (
+            torch.stack([torch.linalg.vector_norm(each, dim=-1) for each in bands]).square().sum(0)
+        )
+
 
 class KrigingPredictor:
     def __init__(self, member: Kriging, samples: Samples) -> None:
@@ -153,6 +168,13 @@ class KrigingPredictor:
         member, samples = self.member, self.samples
         return member.scale.forward(samples.y) - member.offset(samples.points, len(samples))
 
+    @cached_property
+    def dtype(self) -> torch.dtype:
+        """For the kernel between queries and samples. The patches are always solved in double."""
+        features = self.features(self.samples.points[np.arange(0, len(self.samples), 16)[:1000]])
+        signal = (self.kernel.variance(features) / features["noise"][:, 0]).mean()
+        return torch.float32 if signal < SINGLE_PRECISION_SIGNAL else torch.float64
+
     def features(self, points: Points) -> dict[str, Tensor]:
         return self.kernel.features(points, linear_inputs(points, self.member.scale))
 
@@ -161,10 +183,8 @@ class KrigingPredictor:
         mean, noise = self.member.offset(query, len(self.samples)), features["noise"][:, 0]
         variance = self.kernel.variance(features)
         for rows, share, solved, cross in self._groups(query, features):
-            white = cross @ solved.whitener.mT
             mean.index_add_(0, rows.flatten(), (share * (cross @ solved.load)[..., 0]).flatten())
-            explained = torch.linalg.vector_norm(white, dim=-1).square()
-            variance.index_add_(0, rows.flatten(), -(share * explained).flatten())
+            variance.index_add_(0, rows.flatten(), -(share * solved.explained(cross)).flatten())
         sd = (variance.clamp(min=0) + noise).sqrt()
         return Estimate(scale.expectation(mean, sd), sd, {"centre": mean})
 
@@ -210,7 +230,7 @@ class KrigingPredictor:
 
     @cached_property
     def _whole(self) -> _Solved:
-        return self._solve(self.patches.place[:1])
+        return self._solve(self.patches.place[:1]).to(self.dtype)
 
     def _groups(
         self, query: Points, features: dict[str, Tensor]
@@ -219,14 +239,15 @@ class KrigingPredictor:
         it."""
 
         def cross(rows: Tensor, solved: _Solved) -> Tensor:
-            return self.kernel.between({k: v[rows] for k, v in features.items()}, solved.features)
+            asked = {key: value[rows] for key, value in features.items()}
+            return self.kernel.between(asked, solved.features, self.dtype)
 
         size = self.patches.size
         if self.patches.whole:
             for rows in query.tensor(np.arange(len(query)))[None].split(
                 max(ELEMENTS // size, 256), 1
             ):
-                yield rows, torch.ones_like(rows), self._whole, cross(rows, self._whole)
+                yield rows, torch.ones_like(rows).double(), self._whole, cross(rows, self._whole)
             return
         patch, weight = self.patches.blend(array(query.place))
         used, patch_of, asked = np.unique(patch.ravel(), return_inverse=True, return_counts=True)
@@ -238,7 +259,7 @@ class KrigingPredictor:
         all_rows, shares = (query.tensor(each.reshape(-1, width)) for each in (row_of, share_of))
         owner = query.tensor(np.repeat(np.arange(len(used)), np.diff(first)))
         for batch in chunks(len(used), ELEMENTS // size**2):
-            solved = self._solve(self.patches.centres.data[used[batch]])
+            solved = self._solve(self.patches.centres.data[used[batch]]).to(self.dtype)
             groups = query.tensor(np.arange(first[batch.start], first[min(batch.stop, len(used))]))
             for some in groups.split(max(1, ELEMENTS // (size * max(width, size // 2)))):
                 pick = owner[some] - batch.start

@@ -1,7 +1,10 @@
 """The default model against known truths."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 from scipy.spatial import KDTree
 from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -10,6 +13,7 @@ from deep_gnnwr.core.analysis.attention import links
 from deep_gnnwr.core.data.synthetic import example, river
 from deep_gnnwr.core.data.table import Context, Table
 from deep_gnnwr.core.fitting import fit
+from deep_gnnwr.core.members import kriging
 from deep_gnnwr.core.progress import SILENT
 from deep_gnnwr.tests.helpers import coverage, field, meuse, rmse
 
@@ -151,6 +155,20 @@ def test_a_map_has_no_seams(preset, size):
         predicted = model.predict_distribution(line[:, :1] ** 2, line)
         largest.append(np.abs(np.diff([predicted.mean, np.sqrt(predicted.variance)])).max(1))
     assert (largest[1] < 0.3 * largest[0]).all()
+
+
+@pytest.mark.parametrize("noise", [0, 0.03, 0.3])
+def test_single_precision_does_not_show_in_the_results(noise, monkeypatch):
+    rng = np.random.default_rng(0)
+    coords, x = rng.random((700, 2)), rng.normal(size=(700, 2))
+    y = np.sin(5 * coords[:, 0]) + np.tanh(x[:, 0]) + rng.normal(0, noise, 700)
+    model = DeepGNNWR("fast", network=False).fit(x[:400], y[:400], coords[:400])
+    usual = model.predict_distribution(x, coords)
+    monkeypatch.setattr(kriging.KrigingPredictor, "dtype", torch.float64)
+    model.model_ = replace(model.model_)  # without its solved patches
+    exact = model.predict_distribution(x, coords)
+    assert (np.abs(usual.mean - exact.mean) < 0.01 * np.sqrt(exact.variance)).all()
+    np.testing.assert_allclose(usual.variance, exact.variance, rtol=0.01)
 
 
 def test_intervals_hold_in_a_hole():
