@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -39,6 +39,11 @@ def threads(most: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def threads_for(rows: int) -> AbstractContextManager[None]:
-    """On a small table more threads gain little, and all wait whenever one loses its core."""
-    return threads(min(1 + rows // ROWS_PER_THREAD, MOST_THREADS))
+@contextmanager
+def threads_for(rows: int) -> Iterator[int]:
+    """Yields how many jobs can run at once. On a small table each gets one thread: more would gain
+    little, and all would wait whenever one lost its core."""
+    available = min(torch.get_num_threads(), MOST_THREADS)
+    each = min(1 + rows // ROWS_PER_THREAD, available)
+    with threads(each):
+        yield available // each

@@ -66,9 +66,9 @@ def fit(
             f"'{context.target}' is in proportion to the exposure, so its rate is constant."
         )
     ids, rng = rows if ids is None else ids[rows], np.random.default_rng(settings.seed)
-    with threads_for(len(y)):
+    with threads_for(len(y)) as lanes:
         plan = make_plan(table, y, context, settings, rng, progress.part(0, 0.08))
-        roster, diffusion = fit_members(plan, rng, progress.part(0.08, 0.92))
+        roster, diffusion = fit_members(plan, lanes, rng, progress.part(0.08, 0.92))
         progress.part(0.92, 1, "Calibrating on held-out rows")
         calibration, points = _uncalibrated(plan, roster, y), plan.samples.points
         model = Model(

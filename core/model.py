@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -152,7 +153,8 @@ class Model:
         gap = np.where(unfamiliar.any(1), variance, 0)
         familiar = variance - gap
         if unfamiliar.any() and (rows.site < 0).all():
-            gap += unfamiliar @ self._nonlinear_gap_costs
+            for column in np.flatnonzero(unfamiliar.any(0)).tolist():
+                gap += unfamiliar[:, column] * self._nonlinear_gap_cost(column)
         points = self.encoding.points(
             replace(rows, x=x, order=np.nan_to_num(rows.order)), self.device
         )
@@ -186,26 +188,29 @@ class Model:
         return unfamiliar
 
     @cached_property
-    def _nonlinear_gap_costs(self) -> np.ndarray:
-        """For each covariate: how much further than its slope says the mean moves without it."""
+    def _nonlinear_gap_cost(self) -> Callable[[int], float]:
+        """For a covariate: how much further than its slope says the mean moves without it."""
         coding, scale = self.encoding.coding, self.calibration.scale
         reference = self.known.take(np.arange(0, len(self.y), -(-len(self.y) // REFERENCE_ROWS)))
 
         def centre(rows: Encoded) -> tuple[np.ndarray, float]:
             query = self.encoded_query(rows, None)
             plain = replace(query, gap=0 * query.gap)
-            return scale.forward(self.mean(plain)).numpy(), float(
-                (query.gap + query.familiar_gap).mean()
-            )
+            linear = float((query.gap + query.familiar_gap).mean())
+            return scale.forward(self.mean(plain)).numpy(), linear
 
-        whole, costs = centre(reference)[0], []
-        for covariate in coding.covariates:
+        whole = centre(reference)[0]
+
+        @cache
+        def cost(column: int) -> float:
+            covariate = coding.covariates[column]
             blanked = replace(reference, gaps=reference.gaps.copy(), codes=reference.codes.copy())
             blanked.gaps[:, coding.spans[covariate.name]] = True
             blanked.codes[:, [each is covariate for each in coding.coded]] = 0
             moved, linear = centre(blanked)
-            costs.append(max(0.0, float(np.mean((moved - whole) ** 2)) - linear))
-        return np.array(costs)
+            return max(0.0, float(np.mean((moved - whole) ** 2)) - linear)
+
+        return cost
 
     def support(self, query: Query) -> Tensor:
         return support_at(torch.tensor(self.tree.query(array(query.points.place))[0]), self.reach)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -23,7 +24,7 @@ from .network.encoder import Layout
 from .network.member import Network
 from .network.training import fit_network
 from .plan import Plan
-from .progress import Progress
+from .progress import SILENT, Progress
 
 
 @dataclass
@@ -31,6 +32,13 @@ class Trained:
     folds: list[Any]  # for each fold, a member that never saw it
     final: Member
     standby: bool = False  # takes no share, but takes over far from the samples
+
+
+@dataclass(eq=False)
+class _Job:
+    stage: str
+    time: float  # relative to the others
+    fit: Callable[[Plan, np.random.Generator, Progress], Trained | None]
 
 
 def _mean(values: list[Any]) -> Any:
@@ -49,32 +57,47 @@ def _trained(plan: Plan, fits: list[Any], final: Any = None) -> Trained:
     return Trained([fits[fold // together] for fold in range(len(plan.held))], averaged)
 
 
-def fit_members(
-    plan: Plan, rng: np.random.Generator, progress: Progress
-) -> tuple[list[Trained], diffusion.Diffusion | None]:
-    settings, form = plan.settings, plan.form
-    jobs: list[tuple[str, float, Callable[..., Trained | None]]] = []  # stage, relative time, job
+def _jobs(plan: Plan) -> list[_Job]:
+    settings, form, jobs = plan.settings, plan.form, []
     if settings.preset == "gwr":
-        jobs.append(("Choosing the bandwidth", 1, _fit_gwr))
+        jobs.append(_Job("Choosing the bandwidth", 1, _fit_gwr))
     elif settings.blend or settings.is_classic:
         small = len(plan.samples) <= regression.MOST_ROWS
         for scale in plan.scales[: 2 if small and plan.effort.trees else 1]:
-            jobs.append(("Fitting the kernel", 1, partial(_fit_kriging, scale)))
+            jobs.append(_Job("Fitting the kernel", 1, partial(_fit_kriging, scale)))
         if form.covariates and not settings.is_classic:
             if plan.effort.trees:
-                jobs.append(("Boosting a trend", 1, _fit_trees))
+                jobs.append(_Job("Boosting a trend", 1, _fit_trees))
             if small and form.covariates <= regression.MOST_COVARIATES:
-                jobs.append(("Fitting local regression", 0.5, _fit_regression))
+                jobs.append(_Job("Fitting local regression", 0.5, _fit_regression))
     if settings.has_network:
-        jobs += [("Training the network", 6, _fit_network)] * plan.effort.networks
-    diffuses = settings.distribution == "diffusion"
-    edges = np.cumsum([0, *(time for _, time, _ in jobs), 2 * diffuses])
-    edges = edges / edges[-1]
-    fitted = [
-        job(plan, rng, progress.part(edges[i], edges[i + 1], stage))
-        for i, (stage, _, job) in enumerate(jobs)
-    ]
-    roster = [each for each in fitted if each]
+        jobs += [_Job("Training the network", 6, _fit_network) for _ in range(plan.effort.networks)]
+    return jobs
+
+
+def fit_members(
+    plan: Plan, lanes: int, rng: np.random.Generator, progress: Progress
+) -> tuple[list[Trained], diffusion.Diffusion | None]:
+    """With several `lanes`, the other members train while the network does."""
+    jobs, diffuses = _jobs(plan), plan.settings.distribution == "diffusion"
+    # Each job has its own random numbers, so that the result does not depend on the lanes.
+    rngs = {job: np.random.default_rng(rng.integers(2**63)) for job in jobs}
+    shares_time = lanes > 1 and plan.settings.has_network
+    with ThreadPoolExecutor(lanes) as pool:
+        aside = {
+            job: pool.submit(job.fit, plan, rngs[job], SILENT)
+            for job in jobs
+            if shares_time and job.fit is not _fit_network
+        }
+        watched = [job for job in jobs if job not in aside]
+        edges = np.cumsum([0, *(job.time for job in watched), 2 * diffuses])
+        edges = edges / edges[-1]
+        fitted = {
+            job: job.fit(plan, rngs[job], progress.part(edges[i], edges[i + 1], job.stage))
+            for i, job in enumerate(watched)
+        }
+        fitted |= {job: future.result() for job, future in aside.items()}
+    roster = [each for job in jobs if (each := fitted[job])]
     if not diffuses:
         return roster, None
     network = next(each for each in roster if each.final.name == "network")

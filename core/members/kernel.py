@@ -16,9 +16,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..chunks import chunks
 from ..data.points import Points
 from ..storage.codec import storable
 from .priors import Prior, Priors
+
+ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
 
 
 def distances(a: Tensor, b: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
@@ -157,9 +160,26 @@ class Kernel:
         for column in range(self.form.coded):
             mine, theirs = a["codes"][..., column, None], b["codes"][..., None, :, column]
             total = total + size("classes")[..., column, None] * ((mine == theirs) & (mine > 0))
-        if a is b:
-            total = total + size("site") * (a["site"] == a["site"].mT)
         return total + product("linear")
+
+    def among(
+        self, a: dict[str, Tensor], b: dict[str, Tensor], dtype: torch.dtype = torch.float64
+    ) -> Tensor:
+        """Between samples, which may share a site."""
+        shared = self._size("site").to(dtype) * (a["site"] == b["site"].mT)
+        return self.between(a, b, dtype) + shared
+
+    def lower_triangle(self, samples: dict[str, Tensor]) -> Tensor:
+        """All of `among` that a factorisation reads, in bands that stay in the cache."""
+        *batch, size, _ = samples["space"].shape
+        matrix = samples["space"].new_zeros(*batch, size, size)
+        for band in chunks(size, ELEMENTS // size):
+            rows, columns = (
+                {key: value[..., part, :] for key, value in samples.items()}
+                for part in (band, slice(band.stop))
+            )
+            matrix[..., band, : band.stop] = self.among(rows, columns)
+        return matrix
 
     def variance(self, a: dict[str, Tensor]) -> Tensor:
         """The prior variance at a new place, without the noise."""

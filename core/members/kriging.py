@@ -17,14 +17,12 @@ from ..data.scales import Scale
 from ..progress import Progress
 from ..storage.codec import storable
 from .base import Estimate, Links, Samples
-from .kernel import Kernel, KernelForm
+from .kernel import ELEMENTS, Kernel, KernelForm
 from .optimiser import Adam
 from .patches import Patches
-from .solve import System
+from .solve import BAND, System
 from .trend import Trend, linear_inputs
 
-ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
-BAND = 192  # rows of a triangular matrix multiplied at a time, so that its zeros are skipped
 SINGLE_PRECISION_SIGNAL = 1000  # with more signal to the noise, rounding would show in the variance
 
 
@@ -97,7 +95,7 @@ def fit_kriging(
         kernel = Kernel(form, offsets[:, None], slopes[:, None])
         features = kernel.features(Points.stack(points), torch.stack(x))
         root = (features["noise"][..., 0].rsqrt() * torch.stack(present)).to(dtype)
-        loss = System(kernel.between(features, features, dtype), root).log_loss(
+        loss = System(kernel.among(features, features, dtype), root).log_loss(
             torch.stack(z).to(dtype)
         )
         (loss.sum() + prior_weight * priors.penalty(offsets).sum()).backward()
@@ -223,7 +221,7 @@ class KrigingPredictor:
         points = self.samples.points[index]
         features = self.features(points)
         root = features["noise"][..., 0].rsqrt() * present
-        whitener = System(self.kernel.between(features, features), root).whitener
+        whitener = System(self.kernel.lower_triangle(features), root).whitener
         return _Solved(
             index, features, whitener, whitener.mT @ (whitener @ self.residual[index][..., None])
         )

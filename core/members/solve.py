@@ -13,6 +13,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from ..chunks import chunks
+
+BAND = 192  # of a triangular matrix, taken at a time so that its zeros are skipped
+
 
 def cholesky(matrix: Tensor) -> Tensor:
     """Adds to the diagonal only of those matrices that rounding has left indefinite."""
@@ -53,7 +57,13 @@ class System:
     @cached_property
     def whitener(self) -> Tensor:
         """W such that W'W inverts the covariance: one product then serves many queries."""
-        return torch.linalg.solve_triangular(self.factor, torch.diag_embed(self.root), upper=False)
+        whitener = torch.diag_embed(self.root)
+        for band in chunks(self.root.shape[-1], 2 * BAND):
+            rest = slice(band.start, None)
+            whitener[..., rest, band] = torch.linalg.solve_triangular(
+                self.factor[..., rest, rest], whitener[..., rest, band], upper=False
+            )
+        return whitener
 
     def predict(self, cross: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """The mean, and the variance that the samples explain, for one query in each system.

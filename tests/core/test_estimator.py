@@ -1,5 +1,6 @@
 """One contract for every setting."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -85,17 +86,31 @@ def test_order_batch_and_a_saved_copy_give_the_same_numbers(model, tmp_path):
         np.testing.assert_allclose(summary(part), summary(whole)[some], rtol=1e-4)
 
 
+@contextmanager
+def thread_count(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+        assert torch.get_num_threads() == count
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_members_trained_side_by_side_are_those_trained_in_turn():
+    means = []
+    for count in (1, 3):
+        with thread_count(count):
+            means.append(DeepGNNWR().fit(X[TRAIN], Y[TRAIN], COORDS[TRAIN]).predict(X, COORDS))
+    np.testing.assert_allclose(*means, rtol=1e-5)
+
+
 @pytest.mark.parametrize("distribution", ["automatic", "diffusion"])
 def test_groups_in_threads_give_the_numbers_of_one_batch(distribution):
     model = fast(distribution=distribution).fit(X, Y, COORDS)
     x, _, coords = survey(3 * GROUP, 1)
-    before = torch.get_num_threads()
-    torch.set_num_threads(2)
-    try:
+    with thread_count(2):
         whole = model.predict_distribution(x, coords)
-        assert torch.get_num_threads() == 2
-    finally:
-        torch.set_num_threads(before)
     part = model.predict_distribution(x[::50], coords[::50])
     np.testing.assert_allclose(whole.mean[::50], part.mean, rtol=1e-4)
     np.testing.assert_allclose(whole.quantile(0.9)[::50], part.quantile(0.9), rtol=1e-4)

@@ -57,3 +57,11 @@ def test_the_shortcuts_have_the_true_gradients(problem):
             *(torch.autograd.grad(v, inputs, retain_graph=True) for v in (ours, true)), strict=True
         ):
             np.testing.assert_allclose(a, b, atol=1e-9)
+
+
+def test_the_whitener_inverts_a_covariance_of_several_bands():
+    x = torch.rand(900, 2, generator=torch.Generator().manual_seed(0)).double()
+    kernel, precision = torch.exp(-torch.cdist(x, x)), 5 + 10 * x[:, 0]
+    whitener = System(kernel.tril(), precision.sqrt()).whitener
+    expected = np.linalg.inv(kernel + torch.diag(1 / precision))
+    np.testing.assert_allclose(whitener.T @ whitener, expected, atol=1e-8)
