@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy import stats
 from scipy.spatial import KDTree
 from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -92,6 +93,18 @@ def test_the_variance_follows_the_true_noise():
     )
     assert np.corrcoef(np.sqrt(predicted.variance), new.columns["true_sd"])[0, 1] > 0.85
     assert 0.86 < coverage(predicted, new.columns["value"]) < 0.94
+
+
+def test_grades_get_their_true_probabilities():
+    rng, cuts = np.random.default_rng(0), np.array([-1.0, 0, 1])
+    coords, x = rng.random((1500, 2)), rng.normal(size=(1500, 1))
+    latent = np.sin(4 * coords[:, 0]) + 0.7 * x[:, 0]
+    y = np.digitize(latent + rng.normal(0, 0.6, 1500), cuts)
+    model = DeepGNNWR("fast").fit(x[:600], y[:600], coords[:600])
+    predicted = model.predict_distribution(x[600:], coords[600:])
+    for grade, cut in enumerate(cuts):
+        assert rmse(predicted.cdf(grade), stats.norm.cdf(cut, latent[600:], 0.6)) < 0.07
+    assert set(predicted.sample(5).ravel()) == {0, 1, 2, 3}
 
 
 def test_attention_links_two_distant_regions_that_behave_alike():
