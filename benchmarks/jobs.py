@@ -12,6 +12,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,17 +52,17 @@ class Bench:
         with psutil.Popen(
             command, env=os.environ | threads, stdout=quiet, stderr=quiet, start_new_session=True
         ) as child:
-            while child.poll() is None:
-                if time.monotonic() > deadline:
+            try:
+                while child.poll() is None:
+                    if time.monotonic() > deadline:
+                        return {"failed": f"over {self.seconds:g} s"}
+                    with suppress(psutil.Error):  # a process ended while it was being counted
+                        family = (child, *child.children(True))
+                        peak = max(peak, sum(each.memory_info().rss for each in family))
+                    time.sleep(0.25)
+            finally:
+                with suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGKILL)
-                    return {"failed": f"over {self.seconds:g} s"}
-                try:
-                    peak = max(
-                        peak, sum(each.memory_info().rss for each in (child, *child.children(True)))
-                    )
-                except psutil.Error:
-                    continue  # a process ended while it was being counted
-                time.sleep(0.25)
         result = json.loads(answer.read_text()) if answer.exists() else {"failed": "crashed"}
         answer.unlink(missing_ok=True)
         return result | {"gb": peak / 1e9}

@@ -16,7 +16,8 @@ Result = TypeVar("Result")
 
 
 def chunks(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, max(size, 1))]
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def by_rows(function: Callable[..., Tensor], *tensors: Tensor, size: int = 2048) -> Tensor:

@@ -121,7 +121,9 @@ def _train_kernels(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Trained:
-    *members, final = (Kriging.untrained(form, trend, len(plan.samples)) for trend in trends)
+    rows = len(plan.samples)
+    wide = rows <= plan.effort.kriging_rows and not form.classic
+    *members, final = (Kriging.untrained(form, trend, rows, wide) for trend in trends)
     runs = [(member, plan.without(mask)) for member, mask in zip(members, masks, strict=True)]
     return _trained(plan, fit_kriging(runs, plan.effort.kernel_steps, budget, rng, progress), final)
 

@@ -22,14 +22,17 @@ from ..storage.codec import storable
 from .priors import Prior, Priors
 
 ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
+FARTHEST = 30.0  # in ranges. A kernel is nil beyond, and an exponential that underflows is slow
 
 
-def distances(a: Tensor, b: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
+def distances(
+    a: Tensor, b: Tensor, dtype: torch.dtype = torch.float64, most: float = math.inf
+) -> Tensor:
     """All pairs, by one matrix product. Double precision keeps short distances exact enough."""
     one_a, one_b = torch.ones_like(a[..., :1]), torch.ones_like(b[..., :1])
     left = torch.cat([a, a.square().sum(-1, keepdim=True) + 1e-14, one_a], -1)
     right = torch.cat([-2 * b, one_b, b.square().sum(-1, keepdim=True)], -1)
-    return (left @ right.mT).to(dtype).clamp_(min=1e-14).sqrt_()
+    return (left @ right.mT).to(dtype).clamp_(1e-14, most**2).sqrt_()
 
 
 @storable
@@ -140,7 +143,7 @@ class Kernel:
         self, a: dict[str, Tensor], b: dict[str, Tensor], dtype: torch.dtype = torch.float64
     ) -> Tensor:
         def far(term: str) -> Tensor:
-            return distances(a[term], b[term], dtype)
+            return distances(a[term], b[term], dtype, FARTHEST)
 
         def product(term: str) -> Tensor:
             return a[term].to(dtype) @ b[term].to(dtype).mT

@@ -35,10 +35,11 @@ class Kriging:
     offsets: np.ndarray  # the kernel's parameters
 
     @classmethod
-    def untrained(cls, form: KernelForm, trend: Trend, rows: int) -> Kriging:
+    def untrained(cls, form: KernelForm, trend: Trend, rows: int, wide: bool = False) -> Kriging:
+        """`wide` patches narrow only gradually as the rows grow, and the network catches up."""
         # Near samples screen far ones in space, but in covariates every sample can help.
         if form.covariates and not form.timed:
-            size = rows if rows <= 2500 else 80
+            size = rows if rows <= 2500 else max(80, wide * 1_200_000 // rows)
         else:
             size = rows if rows <= 600 else 96 if form.timed else 56
         return cls(form, trend, size, np.zeros(form.priors().size))

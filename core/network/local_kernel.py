@@ -7,6 +7,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from ..members.kernel import FARTHEST
 from .encoder import Layout
 
 CONSTANT = 0.16  # the variance of a level that the whole neighbourhood shares
@@ -45,19 +46,19 @@ class LocalKernel(nn.Module):
         similar = (
             (own[..., None] + own[:, None])
             .baddbmm_(traits, traits.mT, alpha=2)
-            .clamp_(-30, 0)
+            .clamp_(-FARTHEST, 0)
             .exp_()
         )
-        position = offset / self.spacing
+        position = offset * (rate / self.spacing)
         squared = (position * position).sum(-1) + 1e-8
         between = (squared[..., None] + squared[:, None]).baddbmm_(position, position.mT, alpha=-2)
         between.diagonal(dim1=-2, dim2=-1).zero_()
-        near = (-rate * between.clamp_(min=1e-8).sqrt_()).exp_()
+        near = between.clamp_(1e-8, FARTHEST**2).sqrt_().neg().exp_()
 
         def terms(near: Tensor, similar: Tensor) -> Tensor:
             return torch.addcmul(alike * similar, near, torch.addcmul(space, both, similar))
 
         slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=CONSTANT**0.5)
         kernel = terms(near, similar).baddbmm_(slopes, slopes.mT)
-        cross = terms(torch.exp(-rate * squared.sqrt()), own.exp()) + CONSTANT
+        cross = terms(torch.exp(-squared.sqrt().clamp(max=FARTHEST)), own.exp()) + CONSTANT
         return kernel, cross, space + alike + both + CONSTANT

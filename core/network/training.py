@@ -31,6 +31,11 @@ PATIENCE = 3
 MOST_CHECKED = 1000
 
 
+def _rows(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`, with a backward pass that is faster, and repeatable."""
+    return table.take_along_dim(index.reshape(-1, 1), 0).unflatten(0, index.shape)
+
+
 class _Run:
     def __init__(
         self, member: Network, module: Weighting, samples: Samples, held: Samples, rate: float
@@ -60,11 +65,10 @@ class _Run:
         around = predictor.neighbourhood(query, predictor.shown[rows, 1:])
         distinct, position = torch.cat([rows[:, None], around.index], 1).unique(return_inverse=True)
         hidden, shown = module.encoder(points[distinct])
-        # An embedding look-up has a faster backward pass than indexing, and a repeatable one.
-        shown = nn.functional.embedding(position, shown)
+        shown = _rows(shown, position)
         output = module(
             query,
-            nn.functional.embedding(position[:, 0], hidden),
+            _rows(hidden, position[:, 0]),
             shown[:, 0],
             around,
             shown[:, 1:],

@@ -184,6 +184,20 @@ def test_single_precision_does_not_show_in_the_results(noise, monkeypatch):
     np.testing.assert_allclose(usual.variance, exact.variance, rtol=0.01)
 
 
+def test_accuracy_has_no_cliff_where_one_solve_gives_way_to_patches():
+    rng = np.random.default_rng(0)
+    coords, x = rng.random((3100, 2)), rng.normal(size=(3100, 5))
+    y = np.tanh(x[:, 0] * x[:, 1]) + np.sin(2 * x[:, 2]) + field(rng, coords, 0.3)
+    y += rng.normal(0, 0.3, 3100)
+    whole, patched = (
+        DeepGNNWR(network=False)
+        .fit(x[:rows], y[:rows], coords[:rows])
+        .predict(x[2600:], coords[2600:])
+        for rows in (2500, 2501)
+    )
+    assert rmse(patched, y[2600:]) < 1.05 * rmse(whole, y[2600:])
+
+
 def test_intervals_hold_in_a_hole():
     rng = np.random.default_rng(0)
     coords = rng.random((5000, 2))
