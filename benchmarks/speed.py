@@ -20,7 +20,6 @@ from .accuracy import VARIANTS, method_named
 from .jobs import Bench, Result, cell, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
-NEIGHBOURS = 24  # for the peers' rasters; one of our patches holds 56 samples
 SIDE, CRS = 100_000, "EPSG:32631"
 _KEPT: list[Any] = []  # QGIS must outlive the function that starts it
 DOCK = {
@@ -71,8 +70,11 @@ def fit(folder: Path, dataset: str, name: str) -> Result:
     return {"seconds": time.perf_counter() - start} | score(test.y, *answer)
 
 
-def cells(_: Path, name: str) -> Result:
-    """Mean and variance at a million cells from 5,000 samples, the fit included."""
+def cells(_: Path, name: str, neighbours: int = 24) -> Result:
+    """Mean and variance at a million cells from 5,000 samples, the fit included.
+
+    `neighbours` is for the peers. Each of our patches holds 56 samples.
+    """
     from .ours import fitted
 
     train, steps = generated(5000, 0), (np.arange(1000) + 0.5) * SIDE / 1000
@@ -84,10 +86,10 @@ def cells(_: Path, name: str) -> Result:
         # It is given its variogram; the others fit theirs.
         model = OrdinaryKriging(*train.coords.T, train.y, "exponential", [1, 20_000, 0.1])
         for part in np.array_split(grid, 10):
-            model.execute("points", *part.T, backend="C", n_closest_points=NEIGHBOURS)
+            model.execute("points", *part.T, backend="C", n_closest_points=neighbours)
     elif name == "gpboost":
         method_named("kriging")(
-            train, datasets.Rows(pd.DataFrame(index=range(len(grid))), grid[:, 0], grid), NEIGHBOURS
+            train, datasets.Rows(pd.DataFrame(index=range(len(grid))), grid[:, 0], grid), neighbours
         )
     else:
         assert fitted(train, **VARIANTS[name]).predict_distribution(None, grid).variance.all()
@@ -208,9 +210,15 @@ def speed(bench: Bench) -> None:
         ["Data (rows x covariates x classes)", "Seconds / GB / CRPS"],
         rows,
     )
+    rasters: dict[str, tuple[Any, ...]] = {
+        "PyKrige, 24 neighbours": ("pykrige",),
+        "PyKrige, 56 neighbours": ("pykrige", 56),
+        "Kriging preset": ("kriging preset",),
+        "GPBoost, 24 neighbours": ("gpboost",),
+        "Default": ("default",),
+    }
     rows = [
-        [name, cell(bench.measure(cells, name), "seconds", "gb")]
-        for name in ("pykrige", "kriging preset", "gpboost", "default")
+        [label, cell(bench.measure(cells, *job), "seconds", "gb")] for label, job in rasters.items()
     ]
     print_table("A million cells from 5,000 samples, in Python", ["", "Seconds / GB"], rows)
     jobs = {
