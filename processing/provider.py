@@ -38,10 +38,9 @@ class Provider(QgsProcessingProvider):
         interpreter.WORKER.closed = False
         ProcessingConfig.settingIcons[self.name()] = self.icon()
         label = tr("Python with torch (leave empty to choose automatically)")
-        ProcessingConfig.addSetting(
-            Setting(self.name(), interpreter.SETTING, label, "", valuetype=Setting.FILE)
-        )
-        ProcessingConfig.readSettings()
+        setting = Setting(self.name(), interpreter.SETTING, label, "", valuetype=Setting.FILE)
+        ProcessingConfig.addSetting(setting)
+        setting.read()
         self.refreshAlgorithms()
         return True
 
