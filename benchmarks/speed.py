@@ -198,18 +198,17 @@ def speed(bench: Bench) -> None:
     rows = [
         [
             dataset,
-            "; ".join(
-                f"{name} {cell(bench.measure(fit, dataset, name), 'seconds', 'gb', 'crps')}"
-                for name in names
+            *(
+                cell(bench.measure(fit, dataset, name), "seconds", "gb", "crps")
+                if name in names
+                else ""
+                for name in everyone
             ),
         ]
         for dataset, names in fits.items()
     ]
-    print_table(
-        "Fit and predict in Python",
-        ["Data (rows x covariates x classes)", "Seconds / GB / CRPS"],
-        rows,
-    )
+    header = ["Data, or rows x covariates x classes", *everyone]
+    print_table("Fit and predict in Python: seconds / GB / CRPS", header, rows)
     rasters: dict[str, tuple[Any, ...]] = {
         "PyKrige, 24 neighbours": ("pykrige",),
         "PyKrige, 56 neighbours": ("pykrige", 56),
