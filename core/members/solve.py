@@ -18,16 +18,16 @@ from ..chunks import chunks
 BAND = 192  # of a triangular matrix, taken at a time so that its zeros are skipped
 
 
-def cholesky(matrix: Tensor) -> Tensor:
-    """Adds to the diagonal only of those matrices that rounding has left indefinite."""
+def _cholesky(matrix: Tensor) -> Tensor:
+    """Of the identity plus a kernel, whose pivots are all at least 1. Where rounding has made one
+    much smaller, the solution would explode, so that matrix alone gets a heavier diagonal."""
     factor, failed = torch.linalg.cholesky_ex(matrix)
-    for jitter in (1e-6, 1e-4, 1e-2):
-        if not failed.any():
+    for jitter in (1e-6, 1e-4, 1e-2, 1, 100):
+        unsound = (failed > 0) | (factor.diagonal(dim1=-2, dim2=-1).amin(-1) < 0.7)
+        if not unsound.any():
             break
-        extra = torch.diag_embed(
-            matrix.diagonal(dim1=-2, dim2=-1) * jitter * (failed > 0)[..., None]
-        )
-        matrix = matrix + extra
+        extra = matrix.diagonal(dim1=-2, dim2=-1) * jitter * unsound[..., None]
+        matrix = matrix + torch.diag_embed(extra)
         factor, failed = torch.linalg.cholesky_ex(matrix)
     return factor
 
@@ -44,7 +44,7 @@ class System:
         with torch.no_grad():
             matrix = (kernel * root_precision[..., None]).mul_(root_precision[..., None, :])
             matrix.diagonal(dim1=-2, dim2=-1).add_(1)
-            self.factor = cholesky(matrix)
+            self.factor = _cholesky(matrix)
 
     def _solve(self, rows: Tensor) -> Tensor:
         with torch.no_grad():

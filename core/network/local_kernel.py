@@ -42,7 +42,7 @@ class LocalKernel(nn.Module):
                 [offset[..., :-1], offset[..., -1:] * (PACE * self.time_rate).exp()], -1
             )
         traits = torch.cat([ranks * scales[0], key], -1)
-        own = -(traits * traits).sum(-1).clamp(max=40)
+        own = -(traits * traits).sum(-1)
         similar = (
             (own[..., None] + own[:, None])
             .baddbmm_(traits, traits.mT, alpha=2)
@@ -60,5 +60,8 @@ class LocalKernel(nn.Module):
 
         slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=CONSTANT**0.5)
         kernel = terms(near, similar).baddbmm_(slopes, slopes.mT)
-        cross = terms(torch.exp(-squared.sqrt().clamp(max=FARTHEST)), own.exp()) + CONSTANT
+        cross = (
+            terms(torch.exp(-squared.sqrt().clamp(max=FARTHEST)), own.clamp(min=-FARTHEST).exp())
+            + CONSTANT
+        )
         return kernel, cross, space + alike + both + CONSTANT

@@ -3,6 +3,8 @@ import pytest
 import torch
 
 from deep_gnnwr.core.members.solve import System, linear_weights
+from deep_gnnwr.core.network.encoder import Layout
+from deep_gnnwr.core.network.local_kernel import LocalKernel
 
 
 @pytest.fixture
@@ -65,3 +67,19 @@ def test_the_whitener_inverts_a_covariance_of_several_bands():
     whitener = System(kernel.tril(), precision.sqrt()).whitener
     expected = np.linalg.inv(kernel + torch.diag(1 / precision))
     np.testing.assert_allclose(whitener.T @ whitener, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("size", [0.1, 1, 5, 30])
+def test_the_networks_kernel_is_a_covariance_however_unlike_the_samples_are(size):
+    generator = torch.Generator().manual_seed(0)
+    offset, x, key = (size * torch.randn(200, 22, n, generator=generator) for n in (2, 3, 4))
+    kernel, _, _ = LocalKernel(Layout(3, [], 2, False, 1.0, 1.0))(offset, x, x, key)
+    assert torch.linalg.eigvalsh(kernel.double()).min() > -1e-3
+
+
+@pytest.mark.parametrize("overlap", [1.0999, 1.5, 5])
+def test_an_indefinite_kernel_cannot_blow_up_the_mean(overlap):
+    kernel = torch.tensor([[1, overlap], [overlap, 1]])
+    system = System(kernel, torch.full((2,), 10**0.5))
+    mean, _ = system.predict(torch.tensor([0.9, 0.1]), torch.tensor([1.0, -1.0]))
+    assert abs(mean) < 20
