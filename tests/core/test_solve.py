@@ -77,7 +77,7 @@ def test_the_networks_kernel_is_a_covariance_however_unlike_the_samples_are(size
     assert torch.linalg.eigvalsh(kernel.double()).min() > -1e-3
 
 
-@pytest.mark.parametrize("overlap", [1.0999, 1.5, 5])
+@pytest.mark.parametrize("overlap", [1.0999, 1.5, 5.0])
 def test_an_indefinite_kernel_cannot_blow_up_the_mean(overlap):
     kernel = torch.tensor([[1, overlap], [overlap, 1]])
     system = System(kernel, torch.full((2,), 10**0.5))
