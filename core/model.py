@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -187,30 +186,33 @@ class Model:
                 unfamiliar[:, column] = rows.gaps[:, span.stop - 1]
         return unfamiliar
 
+    def _centre(self, rows: Encoded) -> tuple[np.ndarray, float]:
+        """The means on the blend's scale, and the variance that the slopes give the rows' gaps."""
+        query = self.encoded_query(rows, None)
+        mean = self.mean(replace(query, gap=0 * query.gap))
+        linear = float((query.gap + query.familiar_gap).mean())
+        return self.calibration.scale.forward(mean).numpy(), linear
+
     @cached_property
-    def _nonlinear_gap_cost(self) -> Callable[[int], float]:
+    def _reference(self) -> tuple[Encoded, np.ndarray]:
+        rows = self.known.take(np.arange(0, len(self.y), -(-len(self.y) // REFERENCE_ROWS)))
+        return rows, self._centre(rows)[0]
+
+    @cached_property
+    def _gap_costs(self) -> dict[int, float]:
+        return {}
+
+    def _nonlinear_gap_cost(self, column: int) -> float:
         """For a covariate: how much further than its slope says the mean moves without it."""
-        coding, scale = self.encoding.coding, self.calibration.scale
-        reference = self.known.take(np.arange(0, len(self.y), -(-len(self.y) // REFERENCE_ROWS)))
-
-        def centre(rows: Encoded) -> tuple[np.ndarray, float]:
-            query = self.encoded_query(rows, None)
-            plain = replace(query, gap=0 * query.gap)
-            linear = float((query.gap + query.familiar_gap).mean())
-            return scale.forward(self.mean(plain)).numpy(), linear
-
-        whole = centre(reference)[0]
-
-        @cache
-        def cost(column: int) -> float:
+        if column not in self._gap_costs:
+            coding, (rows, whole) = self.encoding.coding, self._reference
             covariate = coding.covariates[column]
-            blanked = replace(reference, gaps=reference.gaps.copy(), codes=reference.codes.copy())
+            blanked = replace(rows, gaps=rows.gaps.copy(), codes=rows.codes.copy())
             blanked.gaps[:, coding.spans[covariate.name]] = True
             blanked.codes[:, [each is covariate for each in coding.coded]] = 0
-            moved, linear = centre(blanked)
-            return max(0.0, float(np.mean((moved - whole) ** 2)) - linear)
-
-        return cost
+            moved, linear = self._centre(blanked)
+            self._gap_costs[column] = max(0.0, float(np.mean((moved - whole) ** 2)) - linear)
+        return self._gap_costs[column]
 
     def support(self, query: Query) -> Tensor:
         return support_at(torch.tensor(self.tree.query(array(query.points.place))[0]), self.reach)

@@ -1,5 +1,6 @@
 """One contract for every setting."""
 
+import pickle
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -131,6 +132,13 @@ def test_the_seed_decides_the_result_and_global_randomness_is_left_alone():
     np.testing.assert_array_equal(a, b)
     assert not np.allclose(a, c)
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_it_can_be_sent_to_another_process_after_predicting_with_gaps():
+    model, x = fast().fit(X, Y, COORDS), np.where([True, False], np.nan, X)
+    variance = model.predict_distribution(x, COORDS).variance
+    copy = pickle.loads(pickle.dumps(model))  # noqa: S301 (our own bytes)
+    np.testing.assert_array_equal(copy.predict_distribution(x, COORDS).variance, variance)
 
 
 def test_the_gates_cover_the_pathways_that_are_on():
