@@ -23,6 +23,7 @@ from .patches import Patches
 from .solve import BAND, System
 from .trend import Trend, linear_inputs
 
+WIDE_PATCHES = 1_200_000  # a wide patch's size times the table's rows
 SINGLE_PRECISION_SIGNAL = 1000  # with more signal to the noise, rounding would show in the variance
 
 
@@ -39,7 +40,7 @@ class Kriging:
         """`wide` patches narrow only gradually as the rows grow, and the network catches up."""
         # Near samples screen far ones in space, but in covariates every sample can help.
         if form.covariates and not form.timed:
-            size = rows if rows <= 2500 else max(80, wide * 1_200_000 // rows)
+            size = rows if rows <= 2500 else max(80, WIDE_PATCHES // rows if wide else 0)
         else:
             size = rows if rows <= 600 else 96 if form.timed else 56
         return cls(form, trend, size, np.zeros(form.priors().size))

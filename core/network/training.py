@@ -32,7 +32,7 @@ MOST_CHECKED = 1000
 
 
 def _rows(table: Tensor, index: Tensor) -> Tensor:
-    """`table[index]`, with a backward pass that is faster, and repeatable."""
+    """`table[index]`, with a backward pass that is faster, and on a CPU repeatable."""
     return table.take_along_dim(index.reshape(-1, 1), 0).unflatten(0, index.shape)
 
 
