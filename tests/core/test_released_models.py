@@ -1,0 +1,32 @@
+"""Models that release 0.1.0 saved, with what it predicted. Never regenerate these files.
+
+Half of each file's places lie among the samples, and half ever further beyond them.
+"""
+
+import json
+
+import numpy as np
+import pytest
+
+from deep_gnnwr.core import DeepGNNWR
+from deep_gnnwr.tests.helpers import ROOT
+
+FOLDER = ROOT / "tests/data/format-1"
+FROM_PYTHON = sorted(p.stem for p in FOLDER.glob("*.gnnwr") if not p.stem.startswith("qgis-"))
+
+
+def assert_as_released(model, name):
+    then = json.loads((FOLDER / f"{name}.json").read_text())
+    now = model.predict_distribution(then["X"], then["coords"], **then["extras"])
+    summaries = {"mean": now.mean, "sd": np.sqrt(now.variance)}
+    summaries |= {f"q{percent}": now.quantile(percent / 100) for percent in (5, 50, 95)}
+    for key, values in summaries.items():
+        np.testing.assert_array_less(np.abs(values - then[key]) / then["sd"], 0.02, key)
+
+
+@pytest.mark.parametrize("name", FROM_PYTHON)
+def test_it_predicts_as_it_did_and_survives_being_saved_again(name, tmp_path):
+    model = DeepGNNWR.load(FOLDER / f"{name}.gnnwr")
+    assert_as_released(model, name)
+    model.save(tmp_path / "again.gnnwr")
+    assert_as_released(DeepGNNWR.load(tmp_path / "again.gnnwr"), name)
