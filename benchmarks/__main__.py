@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import accuracy, known_truth, speed
+from . import accuracy, known_truth, speed, surveys
 from .jobs import Bench
 
 SECTIONS = {
@@ -13,6 +13,7 @@ SECTIONS = {
         accuracy.ablation,
         accuracy.untuned,
         accuracy.counts_and_time,
+        surveys.surveys,
         known_truth.synthetic,
         known_truth.shapes,
         known_truth.walker_lake,

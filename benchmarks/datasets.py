@@ -16,6 +16,8 @@ PAPER = {
     "california": ("california_housing.csv", "median_house_value"),
 }
 UNTUNED = ("walker", "king_county", "georgia", "berlin", "baltimore")
+LAYOUTS = ("random", "twins", "clusters", "transects", "one_side", "cloud")
+SURVEYS = tuple(f"{field}_{layout}" for field in ("walker", "terrain") for layout in LAYOUTS)
 
 
 @dataclass
@@ -72,6 +74,11 @@ def load(name: str, folder: Path) -> list[Split]:
         file, target = PAPER[name]
         rows = rows_of(pd.read_csv(folder / "benchmark" / file), target)
         return five_folds(replace(rows, geographic=name == "plants"))
+    if name in (*SURVEYS, "satellite"):
+        table = pd.read_csv(folder / "surveys" / f"{name}.csv")
+        rows = replace(rows_of(table, "value", []), geographic=name == "satellite")
+        test = table["test"].to_numpy(bool)
+        return [(rows.take(np.flatnonzero(~test)), rows.take(np.flatnonzero(test)))]
     if name == "walker":
         sample = pd.read_csv(folder / "more/walker_sample.csv")
         truth = pd.read_csv(folder / "more/walker_exhaustive.csv")
