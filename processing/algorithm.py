@@ -15,8 +15,9 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import CancelledError, GnnwrError
-from .run import Run
+from .run import Run, plain
 from .text import icon, icon_path, tr
+from .writing.destinations import Destination, check_outputs, following, layers_over
 
 GROUPS = {
     "train": "Train and validate",
@@ -85,18 +86,28 @@ class Algorithm(QgsProcessingAlgorithm):
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         self.declare()
 
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        return super().checkParameterValues(plain(parameters), context)
+
     def prepareAlgorithm(
         self,
         parameters: dict[str, Any],
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback,
     ) -> bool:
-        self._refusal: Exception | None = None
+        self._refusals: list[Exception] = []
+        self._loaded: list[Destination] = []
+        self._unfinished: Run | None = None
+        run = Run(self, parameters, context, feedback)
+        self._notes = run.notes
         try:
-            self.take_inputs(Run(self, parameters, context, feedback))
+            self._loaded = check_outputs(run)
+            self.take_inputs(run)
         except Exception as error:
             # Raised from here, it would reach a Python caller only as "There were errors".
-            self._refusal = error
+            self._refusals.append(error)
         return True
 
     def processAlgorithm(
@@ -106,15 +117,32 @@ class Algorithm(QgsProcessingAlgorithm):
         feedback: QgsProcessingFeedback,
     ) -> dict[str, Any]:
         run = Run(self, parameters, context, feedback)
+        run.notes = self._notes
         try:
-            if self._refusal:
-                raise self._refusal
-            with run.files, run.writers:
-                self.compute(run)
-                run.progress.done(1)
+            if self._refusals:
+                raise self._refusals.pop()  # kept, its traceback would hold the inputs open
+            with run.files:
+                with run.writers:
+                    self.compute(run)
+                    run.progress.done(1)
+                if self._loaded:  # only the main thread may take a file from under a layer
+                    run.files, self._unfinished = run.files.pop_all(), run
         except CancelledError:
             context.setLayersToLoadOnCompletion({})
             return {}
         except GnnwrError as error:
             raise QgsProcessingException(str(error)) from None
         return run.results
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        run, self._unfinished = self._unfinished, None
+        if run:
+            run.context = context
+            try:
+                with run.files, following(layers_over(run, self._loaded)):
+                    run.files.close()
+            except GnnwrError as error:
+                raise QgsProcessingException(str(error)) from None
+        return {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -37,9 +38,8 @@ def extend_features(run: Run, places: Places, request: Request, output: str) -> 
 
     def ask(features: list[QgsFeature], progress: Progress) -> dict[str, np.ndarray]:
         table, _ = places.table(features, progress.part(0, 0.1))
-        return run.call(
-            "columns", progress.part(0.1, 0.9), path=model.path, tables=[table], request=request
-        )[0]
+        part = progress.part(0.1, 0.9)
+        return model.ask(run, "columns", part, tables=[table], request=request)[0]
 
     request = replace(request, device=model.device, places=places.source.featureCount())
     for features, progress in batches(places.source, run.progress, 30_000):
@@ -49,20 +49,35 @@ def extend_features(run: Run, places: Places, request: Request, output: str) -> 
     return layer or ExtendedLayer(run, output, places.source, list(ask([], run.progress)))
 
 
+def _note_gaps(gaps: Counter[str], cells: int, filled: bool, progress: Progress) -> None:
+    outcome = (
+        "There it is estimated, and the variance is wider."
+        if filled
+        else "They stay empty, unless 'Fill gaps in the rasters' (FILL_GAPS) is ticked."
+    )
+    for name, count in gaps.items():
+        progress.note(f"The raster '{name}' has no data in {count:,} of {cells:,} cells. {outcome}")
+
+
 def predict_tiles(
     run: Run, model: ModelInputs, area: Area, request: Request, size: int = TILE
 ) -> Iterator[Tile]:
     check_covariates(model, run)
     grid, tiles, predicted = area.grid, area.grid.tiles(size), 0
-    request, step = (
-        replace(
-            request, strict=list(model.bands), device=model.device, places=grid.width * grid.height
-        ),
-        CLUSTER_BATCH if area.scheduler else 1,
+    numeric = [name for name in model.bands if name not in model.class_names]
+    request = replace(
+        request,
+        strict=[] if area.fills_gaps else numeric,
+        device=model.device,
+        places=grid.width * grid.height,
     )
+    step = CLUSTER_BATCH if area.scheduler else 1
+    gaps: Counter[str] = Counter()
+    wanted = 0
     run.progress.part(0, 1, f"Predicting {grid.width:,} × {grid.height:,} cells of {grid.dx:g}")
 
     def read(part: Grid) -> tuple[np.ndarray, Table]:
+        nonlocal wanted
         run.check_cancelled()
         cells = (
             np.flatnonzero(area.mask.contains(part))
@@ -71,13 +86,14 @@ def predict_tiles(
         )
         points = part.centres()[cells]
         sampled = model.sample(points, grid.crs, run.progress.part(0, 0))
-        valid = np.all(
-            [
-                np.abs(points[:, 1]) <= (90 if grid.crs.isGeographic() else np.inf),
-                *map(np.isfinite, sampled.values()),
-            ],
-            0,
-        )
+        valid = np.abs(points[:, 1]) <= (90 if grid.crs.isGeographic() else np.inf)
+        empty = {name: valid & np.isnan(values) for name, values in sampled.items()}
+        # Without a mask, the rasters' common outline is the study area rather than a gap.
+        inside = valid if area.mask or area.fills_gaps else ~np.all([*empty.values()], 0) & valid
+        wanted += int(inside.sum())
+        gaps.update({name: int((each & inside).sum()) for name, each in empty.items()})
+        if not area.fills_gaps:
+            valid = valid & ~np.any([*empty.values()], 0)
         return cells[valid], model.table(
             points[valid], grid.crs, {name: values[valid] for name, values in sampled.items()}
         )
@@ -86,10 +102,10 @@ def predict_tiles(
         batch = tiles[start : start + step]
         cells, tables = zip(*(read(part) for _, _, part in batch), strict=True)
         progress = run.progress.part(start / len(tiles), (start + len(batch)) / len(tiles))
-        answers = run.call(
+        answers = model.ask(
+            run,
             "columns",
             progress,
-            path=model.path,
             tables=tables,
             request=request,
             scheduler=area.scheduler,
@@ -97,6 +113,7 @@ def predict_tiles(
         for (column, row, part), some, columns in zip(batch, cells, answers, strict=True):
             predicted += len(some)
             yield Tile(column, row, part, some, columns)
+    _note_gaps(+gaps, wanted, area.fills_gaps, run.progress)
     if not predicted:
         run.progress.note(
             "No cell could be predicted: the rasters have no data there, or the mask covers none."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
-from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms import ALGORITHMS
@@ -41,8 +41,14 @@ class Provider(QgsProcessingProvider):
         setting = Setting(self.name(), interpreter.SETTING, label, "", valuetype=Setting.FILE)
         ProcessingConfig.addSetting(setting)
         setting.read()
-        self.refreshAlgorithms()
+        QgsApplication.processingRegistry().providerAdded.connect(self._registered)
         return True
+
+    def _registered(self, provider_id: str) -> None:
+        """A model finds its steps, and so its own outputs, only in a registered provider."""
+        if provider_id == PROVIDER_ID:
+            QgsApplication.processingRegistry().providerAdded.disconnect(self._registered)
+            self.refreshAlgorithms()
 
     def unload(self) -> None:
         ProcessingConfig.removeSetting(interpreter.SETTING)

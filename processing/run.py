@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
+    QgsProperty,
     QgsVariantUtils,
 )
 from qgis.PyQt.QtCore import pyqtSignal
@@ -19,6 +26,7 @@ from ..core.errors import CancelledError, InputError
 from ..core.progress import Event, Progress
 from ..core.storage.atomic import replacing
 from .engine import interpreter
+from .reading.delimited import note_lost_rows
 from .text import tr
 
 
@@ -30,6 +38,15 @@ class LiveFeedback(QgsProcessingFeedback):
     noted = pyqtSignal(str)
 
 
+def plain(value: Any) -> Any:
+    """With Python's own values for NumPy's, which QGIS cannot read."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [plain(each) for each in value]
+    return value.tolist() if isinstance(value, (np.generic, np.ndarray)) else value
+
+
 class Run:
     def __init__(
         self,
@@ -38,14 +55,14 @@ class Run:
         context: QgsProcessingContext,
         feedback: QgsProcessingFeedback | None,
     ) -> None:
-        self.algorithm, self.parameters, self.context = algorithm, parameters, context
+        self.algorithm, self.parameters, self.context = algorithm, plain(parameters), context
         self.feedback = feedback or QgsProcessingFeedback()
         self.progress = Progress(self._show)
         self.files = ExitStack()  # on success, moves every staged output into place
         self.writers = ExitStack()  # all are closed before any file is moved
         self.results: dict[str, Any] = {}
         self.notes: list[str] = []
-        self._staged: set[Path] = set()
+        self._percent = 0.0  # the feedback's own may be that of a whole model or batch
 
     def get(self, kind: str, name: str, *extra: Any) -> Any:
         """`get("Int", "SEED")` is `parameterAsInt(parameters, "SEED", context)`."""
@@ -53,9 +70,30 @@ class Run:
             self.parameters, name, self.context, *extra
         )
 
-    def given(self, name: str) -> bool:
+    def value(self, name: str) -> Any:
+        """What was given, without the wrappers that dialogs and models put around it."""
         value = self.parameters.get(name)
+        if isinstance(value, QgsProcessingOutputLayerDefinition):
+            value = value.sink
+        elif isinstance(value, QgsProcessingFeatureSourceDefinition):
+            value = value.source
+        if isinstance(value, QgsProperty):
+            value = value.value(self.context.expressionContext())[0]
+        return value
+
+    def given(self, name: str) -> bool:
+        value = self.value(name)
         return not (QgsVariantUtils.isNull(value) or value in ("", []))
+
+    def layers(self, name: str) -> list[QgsMapLayer]:
+        """The layers behind a feature source or a list of layers."""
+        if self.algorithm.parameterDefinition(name).type() == "multilayer":
+            return self.get("LayerList", name)
+        layer = self.value(name)
+        if isinstance(layer, str):
+            hint = QgsProcessingUtils.LayerHint.Vector
+            layer = QgsProcessingUtils.mapLayerFromString(layer, self.context, True, hint)
+        return [layer] if isinstance(layer, QgsMapLayer) else []
 
     def number(self, name: str) -> float | None:
         return self.get("Double", name) if self.given(name) else None
@@ -65,16 +103,13 @@ class Run:
         source = self.get("Source", name) if self.given(name) else None
         if source is None and self.given(name):
             raise InputError(self.algorithm.invalidSourceError(self.parameters, name))
+        for layer in self.layers(name) if source is not None else ():
+            note_lost_rows(layer, self.progress)
         return source
 
     def staged(self, path: str) -> str:
         """Where to write a file so that it reaches `path` only if the whole run succeeds."""
-        final = Path(path).resolve()
-        if final in self._staged:
-            raise InputError(f"Two outputs have the same file, {path}. Give each its own.")
-        self._staged.add(final)
-        self.files.push(lambda error, *_: None if error else _drop_side_files(final))
-        return str(self.files.enter_context(replacing(final)))
+        return str(self.files.enter_context(_replacing_with_side_files(Path(path).resolve())))
 
     def check_cancelled(self) -> None:
         if self.feedback.isCanceled():
@@ -99,7 +134,8 @@ class Run:
         feedback, live = self.feedback, isinstance(self.feedback, LiveFeedback)
         if "fraction" in event:
             self.check_cancelled()
-            feedback.setProgress(max(feedback.progress(), 100 * event["fraction"]))
+            self._percent = max(self._percent, 100 * event["fraction"])
+            feedback.setProgress(self._percent)
         elif "stage" in event:
             feedback.setProgressText(tr(event["stage"]))
             if live:
@@ -115,11 +151,16 @@ class Run:
             feedback.pushDebugInfo(event["details"])
 
 
-def _drop_side_files(path: Path) -> None:
-    """Statistics, overviews and indexes of the file that was replaced would describe the old
-    data."""
-    for ending in (".aux.xml", ".ovr", "-wal", "-shm"):
-        Path(f"{path}{ending}").unlink(missing_ok=True)
-    if path.suffix.lower() == ".shp":
-        for suffix in (".qix", ".sbn", ".sbx"):
-            path.with_suffix(suffix).unlink(missing_ok=True)
+@contextmanager
+def _replacing_with_side_files(path: Path) -> Iterator[Path]:
+    """The old file's statistics, overviews and indexes would describe the old data. The new one's
+    stay: a CRS that GeoTIFF cannot hold is in its .aux.xml."""
+    with replacing(path) as scratch:
+        yield scratch
+        written = {each.name for each in scratch.parent.iterdir()}
+    endings = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm")
+    suffixes = {".shp": (".qix", ".sbn", ".sbx", ".prj", ".qpj"), ".csv": (".csvt",)}
+    names = {path.name + ending for ending in endings}
+    names |= {path.stem + suffix for suffix in suffixes.get(path.suffix.lower(), ())}
+    for name in names - written:
+        path.with_name(name).unlink(missing_ok=True)

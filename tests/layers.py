@@ -140,3 +140,33 @@ def read_raster(path):
     dataset = gdal.Open(str(path))
     values = dataset.ReadAsArray().astype(float)
     return np.where(values == dataset.GetRasterBand(1).GetNoDataValue(), np.nan, values)
+
+
+def write_netcdf(path, values, times=None, units="", calendar="standard"):
+    """A CF file of 1° cells from 0° E and 90° N, with no CRS, as reanalyses come."""
+    dataset = gdal.GetDriverByName("netCDF").CreateMultiDimensional(str(path), [], ["FORMAT=NC"])
+    group, number = dataset.GetRootGroup(), gdal.ExtendedDataType.Create(gdal.GDT_Float64)
+    axes = {} if times is None else {"time": (times, units)}
+    axes["latitude"] = 89.5 - np.arange(values.shape[-2]), "degrees_north"
+    axes["longitude"] = 0.5 + np.arange(values.shape[-1]), "degrees_east"
+    dimensions = []
+    for name, (steps, unit) in axes.items():
+        dimensions.append(group.CreateDimension(name, None, None, len(steps)))
+        axis = group.CreateMDArray(name, dimensions[-1:], number)
+        axis.WriteArray(np.array(steps, dtype=float))
+        axis.SetUnit(unit)
+        for key, text in {"standard_name": name, "calendar": calendar}.items():
+            axis.CreateAttribute(key, [], gdal.ExtendedDataType.CreateString()).Write(text)
+    group.CreateMDArray("t2m", dimensions, number).WriteArray(values.astype(float))
+    return str(path)
+
+
+def box_layer(west, south, east, north, crs=UTM):
+    ring = f"{west} {south}, {east} {south}, {east} {north}, {west} {north}, {west} {south}"
+    return make_layer([f"Polygon(({ring}))"], crs, "Polygon", id=[1])
+
+
+def mean_map(model, folder, log=None, **parameters):
+    return read_raster(
+        run("predictraster", log, MODEL=model, MEAN=str(folder / "mean.tif"), **parameters)["MEAN"]
+    )

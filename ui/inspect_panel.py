@@ -17,7 +17,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..core.errors import GnnwrError
-from ..core.naming import fresh_names, quantile_name
+from ..core.naming import quantile_name, whole_names
 from ..core.readable import readable
 from ..processing.text import tr
 from ..processing.writing import styles
@@ -122,7 +122,7 @@ class InspectPanel(QWidget):
 
     def _show_distribution(self, results: Results) -> None:
         feature = next(self.runner.context.takeResultLayer(results["OUTPUT"]).getFeatures())
-        names = fresh_names(
+        names = whole_names(
             ["pred_mean", *map(quantile_name, PERCENTS)], self.place.fields().names()
         )
         mean, *quantiles = (feature[name] for name in names.values())

@@ -5,7 +5,17 @@ from __future__ import annotations
 import numpy as np
 from qgis.core import Qgis, QgsProject
 from qgis.gui import QgsDoubleSpinBox
-from qgis.PyQt.QtWidgets import QCheckBox, QGroupBox, QLineEdit, QPushButton, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QGroupBox,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ..processing.text import tr
 from . import widgets
@@ -33,7 +43,7 @@ class MapsPanel(QWidget):
         self.project = project
         self.extra = {
             "SD": QCheckBox(tr("Standard deviation")),
-            "FADE": QCheckBox(tr("Fade the mean where it is uncertain")),
+            "FADE": QCheckBox(tr("Fade the mean where uncertain")),
             "APPLICABILITY": QCheckBox(tr("Where the model extrapolates")),
             "QUANTILE_BANDS": QCheckBox(tr("Quantiles (%)")),
             "EXCEEDANCE": QCheckBox(tr("Probability above")),
@@ -41,8 +51,16 @@ class MapsPanel(QWidget):
         self.quantiles, self.constants, self.when = QLineEdit(), QLineEdit(), QLineEdit()
         self.threshold, self.cell_size = _Number(-1e15), _Number(0)
         self.cell_size.setClearValue(0, tr("Automatic"))
-        self.cell_size.setToolTip(
-            tr("In the units of the covariate rasters' CRS, or else the layer's.")
+        self.cell_size.setAccessibleName(tr("Cell size"))
+        self.cell_unit = QComboBox()
+        self.cell_unit.addItems([tr("metres"), tr("CRS units")])
+        self.cell_unit.setAccessibleName(tr("Unit of the cell size"))
+        self.cell_unit.setToolTip(
+            tr("CRS units, such as degrees, are the covariate rasters' or else the layer's.")
+        )
+        self.fill_gaps = QCheckBox(tr("Fill gaps in the rasters"))
+        self.fill_gaps.setToolTip(
+            tr("Also predicts where a raster has no data, with a wider variance.")
         )
         self.mask = widgets.layer_box(Qgis.LayerFilter.PolygonLayer, optional=True)
         self.constants.setPlaceholderText(tr("rooms=3; soil=clay"))
@@ -65,8 +83,13 @@ class MapsPanel(QWidget):
                 check.toggled.connect(editor.setEnabled)
             rows.addRow(check, *([editor] if editor else []))
         rows = widgets.form(self.cells)
-        rows.addRow(tr("Cell size"), self.cell_size)
+        size = QHBoxLayout()
+        size.addWidget(QLabel(tr("Cell size")))
+        size.addWidget(self.cell_size, 1)
+        size.addWidget(self.cell_unit)
+        rows.addRow(size)
         rows.addRow(tr("Only inside"), self.mask)
+        rows.addRow(self.fill_gaps)
         rows.addRow(tr("Date or time"), self.when)
         rows.addRow(tr("Constants"), self.constants)
         rows.addRow(
@@ -91,6 +114,8 @@ class MapsPanel(QWidget):
             widgets.layer_id(self.mask),
             self.constants.text(),
             self.when.text(),
+            self.cell_unit.currentIndex() == 0,
+            self.fill_gaps.isChecked(),
         )
 
     def show_choice(self, chosen: MapChoice) -> None:
@@ -102,3 +127,5 @@ class MapsPanel(QWidget):
         self.mask.setLayer(self.project.mapLayer(chosen.mask))
         self.constants.setText(chosen.constants)
         self.when.setText(chosen.when)
+        self.cell_unit.setCurrentIndex(0 if chosen.cell_in_metres else 1)
+        self.fill_gaps.setChecked(chosen.fill_gaps)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from qgis.core import QgsMapLayer, QgsRasterLayer, QgsVectorLayer
 
-from ..core.naming import fresh_names, quantile_name
+from ..core.naming import quantile_name, whole_names
 from ..processing.algorithms.predict import parse_quantiles
 from ..processing.algorithms.predictraster import OUTPUTS, layer_title
 from ..processing.text import tr
@@ -32,7 +32,7 @@ def output_layers(plan: Plan, steps: list[Step], target: str) -> list[tuple[QgsM
             layer = QgsRasterLayer(files["predictraster"][output], title)
         else:
             layer = QgsVectorLayer(files["predict"]["OUTPUT"], title)
-            chosen = replace(chosen, field=fresh_names([column], plan.field_names)[column])
+            chosen = replace(chosen, field=whole_names([column], plan.field_names)[column])
         apply_style(layer, chosen, None)
         return layer
 

@@ -23,8 +23,8 @@ from ..core.naming import match_names
 from ..core.settings import Settings
 from ..core.storage.description import Description
 from ..processing.options import as_parameters
+from ..processing.reading.bands import possible_names
 from ..processing.reading.model import parse_constants
-from ..processing.reading.rasters import band_names
 from ..processing.text import tr
 from .map_group import is_output
 from .runner import Step
@@ -73,7 +73,7 @@ class Plan:
         ]
         found, wanted = [], set(self.description.covariates)
         for layer in (*ticked, *others):
-            names = wanted & band_names(layer, layer.name()).keys() if layer.isValid() else set()
+            names = wanted & set(possible_names(layer)) if layer.isValid() else set()
             if names and (layer in ticked or names & set(self.description.origin.rasters)):
                 found.append(layer)
                 wanted -= names
@@ -125,7 +125,7 @@ class Plan:
         if places is None or not (description := self.description):
             return []
         offered = [
-            *(name for layer in self.rasters for name in band_names(layer, layer.name())),
+            *(name for layer in self.rasters for name in possible_names(layer)),
             *parse_constants(self._constants(constants), description.columns),
             *places.fields().names(),
         ]
@@ -188,7 +188,11 @@ class Plan:
         else:
             names = ["MEAN", "VARIANCE", *("SD" if name == "FADE" else name for name in maps.extra)]
             outputs = {name: str(self.folder / f"{name.lower()}.tif") for name in names}
-            area = {"CELL_SIZE": maps.cell_size or None, "MASK": maps.mask}
+            area = {
+                "CELL_METRES" if maps.cell_in_metres else "CELL_SIZE": maps.cell_size or None,
+                "MASK": maps.mask,
+                "FILL_GAPS": maps.fill_gaps or None,
+            }
             steps = [
                 Step(
                     "predictraster",

@@ -12,7 +12,7 @@ from ..core.errors import GnnwrError
 from ..core.settings import Settings
 from ..processing.text import tr
 
-VERSION = 1
+VERSION = 2
 _ENTRY = ("deep_gnnwr", "dock")
 
 
@@ -39,6 +39,8 @@ class MapChoice:
     mask: str = ""
     constants: str = ""
     when: str = ""
+    cell_in_metres: bool = True  # or else in the units of the map's CRS
+    fill_gaps: bool = False
 
 
 @dataclass
@@ -66,6 +68,8 @@ class State:
                         "to use them."
                     )
                 )
+            if saved["version"] == 1:  # a cell size was always in the CRS's units
+                saved["maps"]["cell_in_metres"] = not saved["maps"]["cell_size"]
             settings = asdict(Settings()) | saved["settings"]
             return cls(
                 DataChoice(**saved["data"]),

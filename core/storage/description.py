@@ -20,6 +20,9 @@ class Origin:
     metres_per_unit: float = 1.0  # those were multiplied by this
     rasters: list[str] = field(default_factory=list)  # the covariates that came from rasters
     dates: list[str] = field(default_factory=list)  # the fields that held dates
+    band_names: dict[str, str] = field(default_factory=dict)  # of the covariates from stacks
+    # For each covariate whose raster had an attribute table: the class name of each code.
+    class_names: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 @storable

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import queue
+import re
+import signal
 import subprocess
 import tempfile
 import threading
@@ -17,6 +19,7 @@ from ..progress import Event
 from . import messages
 
 POLL_SECONDS = 0.05
+OUT_OF_MEMORY = re.compile(r"MemoryError|bad_alloc|allocate memory|not enough memory")
 _CLOSED = "The job was stopped, because the plugin was unloaded."
 
 
@@ -43,14 +46,35 @@ class Interpreter:
             ) from error
 
 
-def _diagnosis(output: str) -> str:
+def _memory_kills() -> str:
+    """Linux's count of the processes that it has ended for lack of memory."""
+    with suppress(OSError):
+        return "".join(re.findall(r"oom_kill \d+", Path("/proc/vmstat").read_text()))
+    return ""
+
+
+def _cause(status: int | None) -> str:
+    if status is None:
+        return "its answer could not be read"
+    if status < 0:
+        return f"signal {-status}, {signal.strsignal(-status)}"
+    return f"exit code {status:#x}" if status > 255 else f"exit code {status}"  # as Windows has it
+
+
+def _diagnosis(output: str, status: int | None, system_ran_out: bool) -> str:
     last = output.strip().rpartition("\n")[2]
     if "No module named" in last:
         return f"The worker's Python lacks a package ({last}). Run 'Install the engine'."
     if "WinError 1114" in output or "WinError 126" in output:
         return "torch cannot load. Install Microsoft's Visual C++ runtime, then restart QGIS."
+    if OUT_OF_MEMORY.search(last) or (system_ran_out and status == -signal.SIGKILL):
+        return (
+            "The worker process stopped for lack of memory. Close other programs, or use fewer "
+            "rows, covariates or neighbours."
+        )
     return (
-        f"The worker process stopped, perhaps for lack of memory. Run the job again. {last}".strip()
+        f"The worker process stopped ({_cause(status)}). The next run starts a new one. Whatever "
+        "it printed is in the log."
     )
 
 
@@ -148,6 +172,7 @@ class Worker:
         cancelled: Callable[[], bool],
     ) -> Event:
         inbox: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        kills = _memory_kills()
         threading.Thread(target=process.exchange, args=(message, inbox), daemon=True).start()
         try:
             while not cancelled():
@@ -158,7 +183,11 @@ class Worker:
                     if "stopped" in event:
                         with suppress(subprocess.TimeoutExpired):
                             process.child.wait(1)  # let it finish saying why
-                        raise WorkerError(_CLOSED if self.closed else _diagnosis(self.stop()))
+                        if self.closed:
+                            raise WorkerError(_CLOSED)
+                        status, output = process.child.poll(), self.stop()
+                        on_event({"details": output})
+                        raise WorkerError(_diagnosis(output, status, _memory_kills() != kills))
                     on_event(event)
             raise CancelledError("Cancelled.")
         except BaseException:

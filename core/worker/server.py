@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import traceback
 from functools import partial
 from typing import IO
@@ -11,6 +12,7 @@ import torch
 from ..errors import GnnwrError
 from ..progress import Progress
 from . import messages
+from .client import OUT_OF_MEMORY
 from .jobs import JOBS
 
 
@@ -19,7 +21,7 @@ def _explain(error: Exception) -> str | None:
         return str(error)
     if isinstance(error, torch.OutOfMemoryError):
         return "The GPU ran out of memory. Set the device to CPU, or use fewer rows or neighbours."
-    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+    if isinstance(error, MemoryError) or OUT_OF_MEMORY.search(str(error)):
         return "The computer ran out of memory. Use fewer rows, covariates or neighbours."
     if isinstance(error, ImportError):
         return f"The worker's Python lacks {error.name}. Run 'Install the engine'."
@@ -29,7 +31,7 @@ def _explain(error: Exception) -> str | None:
 
 
 def serve(source: IO[bytes], sink: IO[bytes]) -> None:
-    torch.set_flush_denormal(True)  # tiny kernel values would slow the arithmetic severalfold
+    faulthandler.enable()  # a crash in native code then says where it happened
     send = partial(messages.write, sink)
     while source.peek(1):  # type: ignore[attr-defined]
         job, arguments = messages.read(source)

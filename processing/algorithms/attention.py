@@ -13,7 +13,8 @@ from ...core import limits
 from ...core.progress import Progress
 from ..algorithm import Algorithm
 from ..options import INTEGER
-from ..reading.coordinates import line_geometry
+from ..reading.coordinates import turns_towards
+from ..reading.datums import line_geometry
 from ..reading.features import batches, points_of
 from ..reading.model import ModelInputs, Places
 from ..run import Run
@@ -119,22 +120,15 @@ class Attention(Algorithm):
     def _link(self, run: Run, sink: Sink, features: list[QgsFeature], progress: Progress) -> None:
         model, crs = self.places.model, self.places.crs
         table, points = self.places.table(features, progress.part(0, 0.05))
-        if not (
-            links := run.call(
-                "attention",
-                progress.part(0.05, 0.7),
-                path=model.path,
-                table=table,
-                device=model.device,
-            )
-        ):
+        links = model.ask(
+            run, "attention", progress.part(0.05, 0.7), table=table, device=model.device
+        )
+        if not links:
             return
         links["query_id"] = np.array([feature.id() for feature in features])[links["place"]]
         starts, ends = points[links["place"]], model.frame.out_of(links["coords"], crs)
         if crs.isGeographic():
-            ends[:, 0] += 360 * np.round(
-                (starts[:, 0] - ends[:, 0]) / 360
-            )  # the short way across 180°
+            ends[:, 0] += turns_towards(ends[:, 0], starts[:, 0])  # the short way across 180°
         rows = zip(
             *(cells(links[name], kind == WHOLE) for name, kind in FIELDS.items()), strict=True
         )

@@ -16,7 +16,7 @@ from ...core.worker.messages import Request
 from ..algorithm import Algorithm
 from ..mapping import predict_tiles
 from ..options import DOUBLE, INTEGER, add_option
-from ..reading.area import Area, features_in
+from ..reading.area import Area, polygons_in
 from ..reading.features import iterate
 from ..reading.grid import Outline
 from ..reading.model import ModelInputs
@@ -103,7 +103,7 @@ class Simulate(Algorithm):
         outlines = (
             []
             if self.zones is None
-            else [Outline(zone.geometry()) for zone in features_in(self.zones, grid.crs, run)]
+            else [Outline(zone) for zone in polygons_in(self.zones, grid.crs, run)]
         )
         totals = ZoneTotals(len(outlines), count, run.number("THRESHOLD"))
         request = Request("realisations", {"count": count, "seed": run.get("Int", "SEED")})

@@ -3,35 +3,39 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from qgis.core import (
     Qgis,
-    QgsCoordinateTransform,
-    QgsCsException,
-    QgsFeature,
-    QgsFeatureRequest,
     QgsGeometry,
+    QgsPointXY,
     QgsProcessingFeatureSource,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
     QgsRectangle,
+    QgsUnitTypes,
 )
 
 from ...core.errors import InputError
 from ..algorithm import Algorithm
 from ..options import DOUBLE
 from ..run import Run
-from .coordinates import Crs
+from .coordinates import Crs, turns_towards
+from .datums import transformed
 from .features import iterate
 from .grid import Bounds, Grid, Outline
 from .model import ModelInputs
 
 DEFAULT_CELLS = 30_000
 MARGIN = 0.04
+EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
+_SIDE_POINTS = 21  # a box's sides bend in another CRS
+_ROUND_THE_WORLD = 359  # degrees; a global raster may lack its last column
+_LEAST_COSINE = 0.01  # so that a cell at a pole is not endlessly wide
 
 
 def _bounds(box: QgsRectangle) -> Bounds:
@@ -48,10 +52,53 @@ def _round_size(bounds: Bounds) -> float:
     )
 
 
-def features_in(source: QgsProcessingFeatureSource, crs: Crs, run: Run) -> list[QgsFeature]:
-    return list(
-        iterate(source, QgsFeatureRequest().setDestinationCrs(crs, run.context.transformContext()))
-    )
+def polygons_in(
+    source: QgsProcessingFeatureSource, crs: Crs, run: Run, middle: float | None = None
+) -> list[QgsGeometry]:
+    """One for each feature. Each part moves by whole turns towards the longitude `middle`."""
+    shapes = []
+    for geometry in (feature.geometry() for feature in iterate(source)):
+        geometry.convertToStraightSegment()
+        geometry.convertToMultiType()
+        parts = [] if geometry.isEmpty() else geometry.asMultiPolygon()
+        shapes.append([part for part in parts if part])
+    rings = [ring for shape in shapes for part in shape for ring in part]
+    points = np.array([(p.x(), p.y()) for ring in rings for p in ring]).reshape(-1, 2)
+    points = transformed(points, source.sourceCrs(), crs, run.context.transformContext())
+    moved = iter(np.split(points, np.cumsum([len(ring) for ring in rings])))
+
+    def next_part(count: int) -> list[list[QgsPointXY]]:
+        part = [ring[np.isfinite(ring).all(1)] for ring in islice(moved, count)]
+        if middle is not None and len(part[0]):
+            centre = (part[0][:, 0].min() + part[0][:, 0].max()) / 2
+            part = [ring + (turns_towards(centre, middle), 0) for ring in part]
+        return [[QgsPointXY(x, y) for x, y in ring.tolist()] for ring in part if len(ring)]
+
+    return [
+        QgsGeometry.fromMultiPolygonXY([next_part(len(part)) for part in shape]) for shape in shapes
+    ]
+
+
+def _is_global(grid: Grid) -> bool:
+    return grid.crs.isGeographic() and grid.width * grid.dx > _ROUND_THE_WORLD
+
+
+def _middle(bounds: Bounds) -> float:
+    return (bounds[0] + bounds[2]) / 2
+
+
+def _turned(bounds: Bounds, middle: float) -> Bounds:
+    turn = float(turns_towards(_middle(bounds), middle)) if np.isfinite(bounds).all() else 0
+    return bounds[0] + turn, bounds[1], bounds[2] + turn, bounds[3]
+
+
+def _cell_of(metres: float, crs: Crs, bounds: Bounds) -> tuple[float, float]:
+    """Its width and height in the CRS's units."""
+    if not crs.isValid():
+        return metres, metres
+    height = metres * QgsUnitTypes.fromUnitToUnitFactor(Qgis.DistanceUnit.Meters, crs.mapUnits())
+    latitude = math.radians((bounds[1] + bounds[3]) / 2) if crs.isGeographic() else 0
+    return height / max(math.cos(latitude), _LEAST_COSINE), height
 
 
 class Area:
@@ -78,6 +125,19 @@ class Area:
             "Only cells whose centre lies in these polygons are predicted.",
         )
         add(
+            QgsProcessingParameterBoolean("FILL_GAPS", "Fill gaps in the rasters", False),
+            "Also predicts the cells where a raster has no data. Its value there is treated as "
+            "unknown, and the variance widens to match.",
+        )
+        add(
+            QgsProcessingParameterNumber(
+                "CELL_METRES", "Cell size in metres", DOUBLE, optional=True, minValue=0
+            ),
+            "In place of the cell size, whatever the units of the CRS. In longitude and latitude "
+            "it holds at the middle of the map.",
+            advanced=True,
+        )
+        add(
             QgsProcessingParameterString("SCHEDULER", "Dask scheduler", optional=True),
             "The address of a Dask cluster to send the tiles to. Its workers receive the "
             "training data.",
@@ -89,8 +149,11 @@ class Area:
             run.context.transformContext(),
             run.get("String", "SCHEDULER").strip(),
         )
-        size, grids = run.number("CELL_SIZE") or 0, [raster.grid for raster in model.all_rasters]
-        grids = [grid if grid.crs.isValid() else replace(grid, crs=model.crs) for grid in grids]
+        self.fills_gaps = run.get("Boolean", "FILL_GAPS")
+        size, metres = run.number("CELL_SIZE") or 0, run.number("CELL_METRES") or 0
+        if size and metres:
+            raise InputError("Give the cell size in the CRS's units or in metres, but not both.")
+        grids = [raster.grid for raster in model.all_rasters]
         finest = min(
             grids,
             key=lambda grid: grid.window(grid.width // 2, grid.height // 2, 1, 1).areas(
@@ -98,41 +161,59 @@ class Area:
             )[0],
             default=None,
         )
-        if finest and size and finest.crs.isGeographic() and not model.crs.isGeographic():
+        if (
+            finest
+            and (size or metres)
+            and finest.crs.isGeographic()
+            and not model.crs.isGeographic()
+        ):
             finest = None  # a cell size is then meant in the samples' units, not in degrees
         crs = finest.crs if finest else model.crs
-        boxes, self.mask = (
-            [self._moved(QgsRectangle(*grid.bounds), grid.crs, crs) for grid in grids],
-            None,
-        )
+        boxes = self._limits(run, grids, crs)
+        corners = np.array(boxes or [self._around_samples(model)])
+        bounds = (*corners[:, :2].max(0).tolist(), *corners[:, 2:].min(0).tolist())
+        if finest and not (size or metres):
+            self.grid = finest.covering(bounds)
+        else:
+            cell = _cell_of(metres, crs, bounds) if metres else (size or _round_size(bounds),) * 2
+            left, top = (bounds[0], bounds[3]) if boxes else (0, 0)
+            self.grid = Grid(crs, left, top, cell[0], cell[1], 0, 0).covering(bounds)
+
+    def _limits(self, run: Run, grids: list[Grid], crs: Crs) -> list[Bounds]:
+        """The boxes whose overlap is mapped. Also reads the mask."""
+        wraps, worlds = crs.isGeographic(), [grid for grid in grids if _is_global(grid)]
+        boxes = [self._moved(grid.bounds, grid.crs, crs) for grid in grids if not _is_global(grid)]
+        middle = next((_middle(box) for box in boxes if wraps and box != EVERYWHERE), None)
+        if middle is not None:
+            boxes = [_turned(box, middle) for box in boxes]
+        self.mask = None
         if (mask := run.source("MASK")) is not None:
-            polygons = [
-                feature.geometry()
-                for feature in features_in(mask, crs, run)
-                if feature.hasGeometry()
-            ]
+            polygons = [each for each in polygons_in(mask, crs, run, middle) if not each.isEmpty()]
             if not polygons:
                 raise InputError(f"The mask '{mask.sourceName()}' has no polygons.")
             self.mask = Outline(QgsGeometry.collectGeometry(polygons))
             boxes.append(_bounds(self.mask.box))
         if run.given("EXTENT"):
-            boxes = [_bounds(run.get("Extent", "EXTENT", crs))]
-        corners = np.array(boxes or [self._around_samples(model)])
-        bounds = (*corners[:, :2].max(0).tolist(), *corners[:, 2:].min(0).tolist())
-        if finest and not size:
-            self.grid = finest.covering(bounds)
-        else:
-            size = size or _round_size(bounds)
-            left, top = (bounds[0], bounds[3]) if boxes else (0, 0)
-            self.grid = Grid(crs, left, top, size, size, 0, 0).covering(bounds)
+            extent = _bounds(run.get("Extent", "EXTENT"))
+            return [self._moved(extent, run.get("ExtentCrs", "EXTENT"), crs)]
+        if wraps and worlds:  # a raster that goes round the world limits only the latitude
+            boxes = boxes or [worlds[0].bounds]
+            boxes += [(-math.inf, each.bounds[1], math.inf, each.top) for each in worlds]
+        return boxes
 
-    def _moved(self, box: QgsRectangle, source: Crs, target: Crs) -> Bounds:
-        try:
-            return _bounds(
-                QgsCoordinateTransform(source, target, self.context).transformBoundingBox(box)
-            )
-        except QgsCsException:
-            return -math.inf, -math.inf, math.inf, math.inf  # a world-wide raster limits nothing
+    def _moved(self, box: Bounds, source: Crs, target: Crs) -> Bounds:
+        """A box too large for the target CRS limits nothing."""
+        if source == target or not (source.isValid() and target.isValid()):
+            return box
+        x, y = np.linspace(box[:2], box[2:], _SIDE_POINTS).T
+        lattice = np.stack(np.meshgrid(x, y), -1).reshape(-1, 2)
+        points = transformed(lattice, source, target, self.context)
+        if np.isnan(points).any():
+            return EVERYWHERE
+        if target.isGeographic():  # it may lie across 180°
+            lon = points[:, 0]
+            points[:, 0] = min(lon, lon % 360, key=lambda each: np.ptp(each).round(6))
+        return (*points.min(0).tolist(), *points.max(0).tolist())
 
     @staticmethod
     def _around_samples(model: ModelInputs) -> Bounds:

@@ -2,72 +2,50 @@
 
 from __future__ import annotations
 
-import struct
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from qgis.core import (
     Qgis,
-    QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
     QgsCsException,
     QgsDistanceArea,
-    QgsGeometry,
     QgsPointXY,
     QgsUnitTypes,
 )
 
 from ...core.errors import InputError
 from ...core.progress import Progress
-
-Crs: TypeAlias = QgsCoordinateReferenceSystem
-_HEADER = "<BII"  # WKB: byte order, geometry type, vertex count
+from .datums import Crs, holds, refuse_geocentric, transformed
 
 
 def lon_lat() -> Crs:
     return Crs("EPSG:4326")
 
 
-def line_geometry(vertices: np.ndarray) -> QgsGeometry:
-    geometry = QgsGeometry()
-    geometry.fromWkb(struct.pack(_HEADER, 1, 2, len(vertices)) + vertices.astype("<f8").tobytes())
-    return geometry
+def turns_towards(longitude: np.ndarray | float, middle: np.ndarray | float) -> np.ndarray:
+    """The multiple of 360° that brings a longitude nearest to `middle`."""
+    return 360 * np.round((middle - longitude) / 360)
 
 
-def transformed(
-    coords: np.ndarray, source: Crs, target: Crs, context: QgsCoordinateTransformContext
-) -> np.ndarray:
-    """NaN where there is no answer. Without both CRSs, the coordinates are taken as they are."""
-    transform = QgsCoordinateTransform(source, target, context)
-    if transform.isShortCircuited() or not (source.isValid() and target.isValid()):
-        return coords
-    if not transform.isValid():
-        raise InputError(
-            f"QGIS cannot transform {source.userFriendlyIdentifier()} to "
-            f"{target.userFriendlyIdentifier()}."
-        )
+def _own_lon_lat(crs: Crs) -> Crs:
+    """On the CRS's own datum where that is possible, since distances need no datum shift."""
+    own = crs.toGeographicCrs()
+    in_degrees = own.isGeographic() and own.mapUnits() == Qgis.DistanceUnit.Degrees
+    return own if in_degrees and crs.type() != Qgis.CrsType.Bound else lon_lat()
 
-    def through(points: np.ndarray) -> np.ndarray:
-        # As one line, so that QGIS does the loop.
-        line = line_geometry(points)
-        try:
-            line.transform(transform)
-        except QgsCsException:
-            return (
-                np.vstack([*map(through, np.array_split(points, 2))])
-                if len(points) > 1
-                else points * np.nan
-            )
-        return np.frombuffer(bytes(line.asWkb()), "<f8", offset=struct.calcsize(_HEADER)).reshape(
-            -1, 2
-        )
 
-    result, known = np.full(coords.shape, np.nan), np.isfinite(coords).all(1)
-    if known.any():
-        result[known] = through(coords[known])
-    return np.where(np.isfinite(result), result, np.nan)
+def _look_like_degrees(coords: np.ndarray, crs: Crs) -> bool:
+    """They are small enough, and they lie in the CRS's area as degrees or outside it as given."""
+    area = crs.bounds()
+    if crs.isGeographic() or crs.mapUnits() == Qgis.DistanceUnit.Degrees or area.isNull():
+        return False
+    if not ((coords >= (-180, -90)) & (coords <= (360, 90))).all():
+        return False
+    middle = np.median(coords, 0, keepdims=True)
+    as_given = transformed(middle, crs, _own_lon_lat(crs), QgsCoordinateTransformContext())
+    return bool(holds(area, middle)[0] or not holds(area, as_given)[0])
 
 
 @dataclass
@@ -91,6 +69,7 @@ class Frame:
         context: QgsCoordinateTransformContext,
         progress: Progress,
     ) -> Frame:
+        refuse_geocentric(crs)
         if not crs.isValid():
             progress.note(
                 "The layer has no CRS, so its coordinates are taken as planar, and distances are "
@@ -102,10 +81,10 @@ class Frame:
             if crs.isGeographic()
             else QgsUnitTypes.fromUnitToUnitFactor(crs.mapUnits(), Qgis.DistanceUnit.Meters)
         )
-        own, earth = cls(crs, unit, context), cls(lon_lat(), 1.0, context)
+        own, earth = cls(crs, unit, context), cls(_own_lon_lat(crs), 1.0, context)
         if (
             crs.celestialBodyName() != "Earth"
-            or not QgsCoordinateTransform(crs, earth.crs, context).isValid()
+            or not QgsCoordinateTransform(crs, lon_lat(), context).isValid()
         ):
             return own
         coords = coords[np.isfinite(coords).all(1)]
@@ -126,22 +105,17 @@ class Frame:
         impossible = known & ~np.isfinite(result).all(1)
         if crs.isGeographic():
             impossible |= (np.abs(coords) > (360, 90)).any(1)
-        name, middle = crs.userFriendlyIdentifier(), np.median(coords[known], 0)
+        name = crs.userFriendlyIdentifier()
         if impossible.any():
             x, y = coords[impossible][0]
             raise InputError(
                 f"({x:.10g}, {y:.10g}) cannot be a location in {name}. Set the layer's true CRS, "
                 "and check that x and y are not swapped."
             )
-        in_degrees = (
-            not crs.isGeographic()
-            and (np.abs(coords[known]) <= (180, 90)).all()
-            and crs.bounds().contains(*middle)
-        )
-        if in_degrees and np.ptp(coords[known], axis=0).max() < 30:
+        if _look_like_degrees(coords[known], crs):
             raise InputError(
                 "The coordinates look like longitude and latitude, but the layer's CRS is "
-                f"{name}. Set its true CRS, perhaps EPSG:4326."
+                f"{name}. Set its true CRS, perhaps EPSG:4326, or no CRS for a local grid."
             )
         return result
 

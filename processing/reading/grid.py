@@ -123,7 +123,11 @@ class Outline:
         )
 
     def contains(self, grid: Grid) -> np.ndarray:
-        """Which cells have their centre inside."""
+        """Which cells have their centre inside, whether longitudes start at 0° or at -180°."""
+        turns = (-360, 0, 360) if grid.crs.isGeographic() else (0,)
+        return np.any([self._burn(replace(grid, left=grid.left + turn)) for turn in turns], 0)
+
+    def _burn(self, grid: Grid) -> np.ndarray:
         if not (self._vector and self.box.intersects(QgsRectangle(*grid.bounds))):
             return np.zeros(grid.width * grid.height, dtype=bool)
         canvas = gdal.GetDriverByName("MEM").Create("", grid.width, grid.height)

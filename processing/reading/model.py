@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from qgis.core import (
@@ -12,7 +15,7 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ...core.data.columns import is_date
+from ...core.data.columns import as_numbers, is_date
 from ...core.data.table import Table
 from ...core.errors import InputError
 from ...core.naming import match_names
@@ -21,10 +24,11 @@ from ...core.storage.model_file import read_description
 from ..algorithm import Algorithm
 from ..options import add_option, read_option
 from ..run import Run
+from .bands import named_classes
 from .coordinates import Crs, Frame, lon_lat
 from .features import columns_of, points_of, require_geometry
-from .rasters import distinct_names, sample_all
-from .training import add_rasters, take_rasters
+from .rasters import distinct_names, fit_to_model, sample_all, take_rasters
+from .training import add_rasters
 
 MODEL_FILTER = "Deep GNNWR models (*.gnnwr)"
 
@@ -42,6 +46,13 @@ def parse_constants(text: str, columns: list[str]) -> dict[str, str]:
                 f"names from: {', '.join(columns)}."
             )
     return {actual[names[name.strip()]]: value.strip() for name, _, value in pairs}
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return ()
 
 
 class ModelInputs:
@@ -74,8 +85,9 @@ class ModelInputs:
 
     def __init__(self, run: Run) -> None:
         self.path, self.device = run.get("File", "MODEL"), read_option(run, "device")
+        self._stamp = _stamp(self.path)
         self.description = description = read_description(self.path)
-        origin, self.all_rasters = description.origin, take_rasters(run)
+        origin, self.time_field = description.origin, description.extra_names.get("time", "")
         self.crs = (
             Crs.fromWkt(origin.crs) if origin.crs or not description.geographic else lon_lat()
         )
@@ -87,16 +99,30 @@ class ModelInputs:
         )
         for name, text in {
             **self.constants,
-            description.extra_names.get("time", ""): self.when,
+            self.time_field: self.when,
         }.items():
             if name and text and origin.layer and is_date(text) != (name in origin.dates):
                 wanted = "a date such as 2024-12-31" if name in origin.dates else "no date"
                 raise InputError(f"'{text}' does not suit '{name}', which takes {wanted}.")
+        self.all_rasters = take_rasters(run, self.crs)
+        for raster in self.all_rasters:
+            fit_to_model(raster, origin, description.covariates, self.time_field)
         found = match_names(description.covariates, distinct_names(self.all_rasters))
         self.bands = {name: band for name, band in found.items() if name not in self.constants}
         self.rasters = [
             each for each in self.all_rasters if each.bands.keys() & self.bands.values()
         ]
+        self._refuse_time_without_band()
+        # A raster's own table comes first, since another edition may number its classes anew.
+        tables = {
+            name: raster.classes.get(band)
+            for raster in self.rasters
+            for name, band in raster.bands.items()
+        }
+        self.class_names = {
+            name: tables.get(self.bands.get(name, "")) or names
+            for name, names in origin.class_names.items()
+        }
         for raster in self.all_rasters:
             if not raster.bands.keys() & found.values():
                 run.progress.note(
@@ -104,6 +130,29 @@ class ModelInputs:
                     "set a map's grid. The model uses: "
                     f"{', '.join(description.covariates) or 'none'}."
                 )
+
+    def _refuse_time_without_band(self) -> None:
+        for raster in self.rasters if self.when else ():
+            if raster.axis and raster.follows_time and not raster.axis.bands_at(self._days(1))[0]:
+                raise InputError(
+                    f"The raster '{raster.name}' has no band for {self.when}. It runs from "
+                    f"{raster.axis}."
+                )
+
+    def _days(self, count: int, own_times: np.ndarray | None = None) -> np.ndarray:
+        if self.when or own_times is None:
+            own_times = np.array([self.when], dtype=object)
+        return np.broadcast_to(as_numbers(self.time_field, own_times), count)
+
+    def ask(self, run: Run, job: str, progress: Progress, **arguments: Any) -> Any:
+        """The worker reads the file anew when it changes, so one output could mix two models."""
+        answer = run.call(job, progress, path=self.path, **arguments)
+        if _stamp(self.path) != self._stamp:
+            raise InputError(
+                f"The model file {self.path} was replaced during this run, so nothing was "
+                "written. Run it again."
+            )
+        return answer
 
     @property
     def unsupplied(self) -> list[str]:
@@ -118,15 +167,15 @@ class ModelInputs:
         self,
         points: np.ndarray,
         crs: Crs,
-        sampled: dict[str, np.ndarray],
+        given: dict[str, np.ndarray],
         coords: np.ndarray | None = None,
     ) -> Table:
         def repeated(text: str) -> np.ndarray:
             return np.full(len(points), text, dtype=object)
 
-        columns = {
-            name: repeated(value) for name, value in self.constants.items() if value
-        } | sampled
+        columns = {name: repeated(value) for name, value in self.constants.items() if value} | given
+        for name in columns.keys() & self.class_names.keys():
+            columns[name] = named_classes(columns[name], self.class_names[name])
         extras = (
             {"time": repeated(self.when)}
             if self.when and "time" in self.description.extra_names
@@ -134,8 +183,12 @@ class ModelInputs:
         )
         return Table(self.frame.into(points, crs) if coords is None else coords, columns, extras)
 
-    def sample(self, points: np.ndarray, crs: Crs, progress: Progress) -> dict[str, np.ndarray]:
-        sampled = sample_all(self.rasters, points, crs, progress)
+    def sample(
+        self, points: np.ndarray, crs: Crs, progress: Progress, own_times: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        timed = any(raster.follows_time for raster in self.rasters)
+        times = self._days(len(points), own_times) if timed else np.zeros(0)
+        sampled = sample_all(self.rasters, points, crs, times, progress)
         return {name: sampled[band] for name, band in self.bands.items()}
 
 
@@ -182,12 +235,12 @@ class Places:
         points = points_of(features)
         columns = columns_of(self.source, features, [*self.fields.values(), *self.extras.values()])
         coords = self.model.frame.into_checked(points, self.crs)
-        table = self.model.table(
-            points, self.crs, self.model.sample(points, self.crs, progress), coords
-        )
-        table.columns |= {name: columns[field] for name, field in self.fields.items()}
+        own_times = columns.get(self.extras.get("time", ""))
+        given = self.model.sample(points, self.crs, progress, own_times)
+        given |= {name: columns[field] for name, field in self.fields.items()}
+        table = self.model.table(points, self.crs, given, coords)
         table.extras = {role: columns[field] for role, field in self.extras.items()} | table.extras
-        for name, values in table.columns.items():
+        for name, values in given.items():
             if values.dtype != object and np.isnan(values[np.isfinite(points).all(1)]).any():
                 progress.note(
                     f"'{name}' is empty at some places. There it is estimated, and the variance "

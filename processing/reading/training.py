@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import csv
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from qgis.core import (
     Qgis,
+    QgsExpression,
+    QgsFeatureRequest,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterMultipleLayers,
@@ -16,7 +18,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core import limits
-from ...core.data.columns import is_date
+from ...core.data.columns import as_numbers, is_date
 from ...core.data.strays import strays
 from ...core.data.table import Context, Table
 from ...core.errors import InputError
@@ -27,9 +29,10 @@ from ...core.storage.description import Origin
 from ..algorithm import Algorithm
 from ..options import add_option, read_settings
 from ..run import Run
+from .bands import named_classes
 from .coordinates import Frame
-from .features import find_field, read_all, read_lines, require_geometry
-from .rasters import Raster, distinct_names, sample_all
+from .features import columns_of, find_field, iterate, read_all, read_lines, require_geometry
+from .rasters import distinct_names, sample_all, take_rasters
 
 EXTRAS = {
     "time": (
@@ -57,15 +60,6 @@ def add_rasters(algorithm: Algorithm, help: str) -> None:
         "in double quotes. In the modeler, a raster from an earlier step is only called OUTPUT.",
         advanced=True,
     )
-
-
-def take_rasters(run: Run) -> list[Raster]:
-    layers, given = run.get("LayerList", "RASTERS"), run.get("String", "RASTER_NAMES")
-    names = next(csv.reader([given], skipinitialspace=True)) or [each.name() for each in layers]
-    if len(names) != len(layers) or not all(names):
-        raise InputError(f"There are {len(layers)} rasters, so give {len(layers)} names for them.")
-    context = run.context.transformContext()
-    return [Raster(layer, name, context) for layer, name in zip(layers, names, strict=True)]
 
 
 class TrainingInputs:
@@ -122,11 +116,8 @@ class TrainingInputs:
         )
 
     def __init__(self, run: Run) -> None:
-        self.source, self.lines, self.rasters = (
-            run.source("INPUT"),
-            run.source("LINES"),
-            take_rasters(run),
-        )
+        self.source, self.lines = run.source("INPUT"), run.source("LINES")
+        self.rasters = take_rasters(run, self.source.sourceCrs())
         self.settings = read_settings(run)
         self.target = find_field(self.source, run.get("String", "TARGET"))
         require_geometry(self.source)
@@ -138,6 +129,15 @@ class TrainingInputs:
             for role in EXTRAS
             if run.given(role.upper())
         }
+        for raster in self.rasters if "time" in self.extras else ():
+            raster.follow_time(self._has_dated_rows())
+        self.class_names = {
+            name: raster.classes[band]
+            for raster in self.rasters
+            for name, band in raster.bands.items()
+            if band in raster.classes
+        }
+        self._note_bands(run.progress)
         self.raster_names = distinct_names(self.rasters)
         if both := set(self.fields) & set(self.raster_names):
             raise InputError(
@@ -149,7 +149,49 @@ class TrainingInputs:
             "covariates",
             "Choose fewer.",
         )
-        self.categorical = self._classes(run.get("String", "CATEGORICAL"))
+        listed = self._classes(run.get("String", "CATEGORICAL"))
+        self.categorical = list(dict.fromkeys([*listed, *self.class_names]))
+
+    def _has_dated_rows(self) -> bool:
+        name = self.extras["time"]
+        request = QgsFeatureRequest().setFilterExpression(
+            f"to_string({QgsExpression.quotedColumnRef(name)}) <> ''"
+        )
+        first = list(islice(iterate(self.source, request), 1))
+        return self._holds_dates(name, columns_of(self.source, first, [name])[name])
+
+    def _note_bands(self, progress: Progress) -> None:
+        for raster in self.rasters:
+            for band in raster.alpha:
+                use = "a mask" if band in raster.masks else "a covariate, since it is no mask"
+                progress.note(
+                    f"Band {band} of '{raster.name}' is tagged alpha. It is used as {use}."
+                )
+            if raster.follows_time:
+                progress.note(
+                    f"'{raster.name}' has a time axis, {raster.axis}. Each row takes the band of "
+                    "its own time."
+                )
+        for name, names in self.class_names.items():
+            progress.note(
+                f"'{name}' is used as classes, since its attribute table names {len(names):,}, "
+                f"such as '{next(iter(names.values()))}'."
+            )
+
+    def _sample(
+        self, points: np.ndarray, columns: dict[str, np.ndarray], progress: Progress
+    ) -> dict[str, np.ndarray]:
+        times, timed = np.zeros(0), [each.name for each in self.rasters if each.follows_time]
+        if timed:
+            times = as_numbers(self.extras["time"], columns[self.extras["time"]])
+        sampled = sample_all(self.rasters, points, self.source.sourceCrs(), times, progress)
+        for name, values in sampled.items():
+            if np.isfinite(points).any() and np.isnan(values).all():
+                raise InputError(
+                    f"The raster '{name}' has no data at any sample. Check its extent"
+                    f"{', its dates' if name in timed else ''} and its CRS."
+                )
+        return sampled
 
     def _classes(self, text: str) -> list[str]:
         """A multi-band raster's name stands for all its bands."""
@@ -187,12 +229,7 @@ class TrainingInputs:
         )
         coords = frame.into_checked(points, crs)
         located = points[np.isfinite(points).all(1) & ~strays(coords, frame.crs.isGeographic())]
-        sampled = sample_all(self.rasters, points, crs, progress.part(0.7, 1))
-        for name, values in sampled.items():
-            if len(located) and np.isnan(values).all():
-                raise InputError(
-                    f"The raster '{name}' has no data at any sample. Check its extent and its CRS."
-                )
+        sampled = self._sample(points, columns, progress.part(0.7, 1))
         covariates = {name: columns[name] for name in self.fields} | sampled
         for name, values in covariates.items():
             if values.dtype != object and (gaps := int(np.isnan(values).sum())):
@@ -200,6 +237,8 @@ class TrainingInputs:
                     f"'{name}' is empty in {gaps:,} of {len(values):,} rows. Those rows are still "
                     "used."
                 )
+        for name, classes in self.class_names.items():
+            covariates[name] = named_classes(covariates[name], classes)
         if crs.isGeographic() and len(located):
             located[:, 0] = min(
                 located[:, 0], located[:, 0] % 360, key=lambda lon: np.ptp(lon).round(6)
@@ -227,6 +266,8 @@ class TrainingInputs:
                 frame.metres_per_unit,
                 self.raster_names,
                 [name for name in names if self._holds_dates(name, columns[name])],
+                band_names={k: v for each in self.rasters for k, v in each.band_labels.items()},
+                class_names=self.class_names,
             ),
         }
         return arguments, ids, columns.get(also)

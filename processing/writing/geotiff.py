@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from contextlib import nullcontext, suppress
-from pathlib import Path
 
 import numpy as np
 from osgeo import gdal
 from qgis.core import Qgis
 
-from ...core.errors import GnnwrError, InputError
+from ...core.errors import GnnwrError
 from ..mapping import TILE, Tile
 from ..reading.grid import Grid
 from ..run import Run
@@ -33,10 +32,6 @@ class GeoTiff:
         self, run: Run, name: str, grid: Grid, columns: list[str] | None = None, block: int = TILE
     ) -> None:
         self.destination = run.results[name] = run.get("OutputLayer", name)
-        if Path(self.destination).suffix.lower() not in (".tif", ".tiff"):
-            raise InputError(
-                f"Rasters are written as GeoTIFF, so {self.destination} must end in .tif."
-            )
         self.path, self.grid, self.columns, self.block = (
             run.staged(self.destination),
             grid,

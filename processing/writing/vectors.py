@@ -19,20 +19,23 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSource,
     QgsProcessingOutputLayerDefinition,
-    QgsProviderRegistry,
+    QgsProperty,
     QgsVectorFileWriter,
 )
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core.errors import GnnwrError
-from ...core.naming import fresh_names
+from ...core.naming import fresh_names, whole_names
 from ..reading.coordinates import Crs
 from ..run import Run
+from .destinations import Destination
 from .failures import checked
 
 NUMBER, WHOLE, TEXT = QMetaType.Type.Double, QMetaType.Type.LongLong, QMetaType.Type.QString
 _WHOLE_COLUMNS = ("fold", "cluster", "outside")
+# The start of a text that a spreadsheet would run. In an XLSX file, a text cell is never run.
+_FORMULA = {".csv": re.compile(r"\s*[=+@-]"), ".ods": re.compile(r"of:=")}
 
 
 def make_fields(kinds: dict[str, QMetaType.Type], start: QgsFields | None = None) -> QgsFields:
@@ -42,24 +45,10 @@ def make_fields(kinds: dict[str, QMetaType.Type], start: QgsFields | None = None
     return fields
 
 
-def _target(run: Run, name: str) -> str:
-    value = run.parameters.get(name)
-    if isinstance(value, QgsProcessingOutputLayerDefinition):
-        value = value.sink.valueAsString(run.context.expressionContext())[0]
-    return value if isinstance(value, str) else ""
-
-
-def _file_behind(run: Run, name: str) -> str:
-    """The output's file, or "" for a memory layer, a database table or a layer to append to."""
-    value, target = run.parameters.get(name), _target(run, name)
-    appends = isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping()
-    return "" if appends or re.match(r"\w{3,}:", target) or not Path(target).suffix else target
-
-
 def _geopackage_options(fields: QgsFields) -> list[str]:
     """The input's fid may repeat or be out of order, so it stays an ordinary field."""
     key = "out_fid" if fields.lookupField("fid") >= 0 else "fid"
-    own = fresh_names([key, "geom"], fields.names())
+    own = whole_names([key, "geom"], fields.names())
     return [f"FID={own[key]}", f"GEOMETRY_NAME={own['geom']}"]
 
 
@@ -70,13 +59,15 @@ class Sink:
     def __init__(
         self, run: Run, name: str, fields: QgsFields, geometry: Qgis.WkbType, crs: Crs
     ) -> None:
-        self.run = run
-        if file := _file_behind(run, name):
-            self.destination = run.get("OutputLayer", name)
-            self.sink = self._writer(run.staged(file), fields, geometry, crs)
+        self.run, target = run, Destination.of(run, name)
+        self.formula = _FORMULA.get(Path(target.file).suffix.lower())
+        if target.replaces_file and not run.value(name).startswith("ogr:"):
+            self.destination = target.file
+            self._load_on_completion(name)
+            self.sink = self._writer(run.staged(target.file), fields, geometry, crs)
         else:
             keys: tuple[Any, ...] = (QgsFeatureSink.SinkFlag.RegeneratePrimaryKey,)
-            if re.match(r"ogr:.*\.gpkg", _target(run, name), re.IGNORECASE):
+            if re.match(r"ogr:.*\.gpkg", str(run.value(name)), re.IGNORECASE):
                 keys = (QgsFeatureSink.SinkFlags(), {"layerOptions": _geopackage_options(fields)})
             try:
                 self.sink, self.destination = run.get("Sink", name, fields, geometry, crs, *keys)
@@ -84,6 +75,14 @@ class Sink:
                 raise GnnwrError(str(error)) from error
         run.writers.push(self._close)
         run.results[name] = self.destination
+
+    def _load_on_completion(self, name: str) -> None:
+        """Under the file's full name, which the user may have given without its ending."""
+        value = self.run.parameters[name]
+        if isinstance(value, QgsProcessingOutputLayerDefinition):
+            value = QgsProcessingOutputLayerDefinition(value)
+            value.sink = QgsProperty.fromValue(self.destination)
+            self.run.algorithm.parameterAsOutputLayer({name: value}, name, self.run.context)
 
     def _writer(
         self, path: str, fields: QgsFields, geometry: Qgis.WkbType, crs: Crs
@@ -94,7 +93,6 @@ class Sink:
         options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
         layer_options = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
         if options.driverName == "GPKG":
-            self._refuse_to_drop_layers()
             layer_options = _geopackage_options(fields)
         elif options.driverName == "FlatGeobuf":
             layer_options = ["SPATIAL_INDEX=NO"]  # the index would reorder the features
@@ -105,15 +103,6 @@ class Sink:
         if writer.hasError() != QgsVectorFileWriter.WriterError.NoError:
             raise GnnwrError(f"Cannot write {self.destination}: {writer.errorMessage()}")
         return writer
-
-    def _refuse_to_drop_layers(self) -> None:
-        if Path(self.destination).is_file():
-            layers = QgsProviderRegistry.instance().querySublayers(self.destination)
-            if len(names := [each.name() for each in layers if each.name() != "layer_styles"]) > 1:
-                raise GnnwrError(
-                    f"Replacing {self.destination} would lose its layers {', '.join(names)}. "
-                    "Choose another file, or 'Save to GeoPackage' to add a layer to it."
-                )
 
     def add(self, features: list[QgsFeature]) -> None:
         for start in range(0, len(features), 5000):
@@ -130,9 +119,13 @@ class Sink:
         features, shapes = [], iter(geometries)
         for row in rows:
             features.append(feature := QgsFeature())
-            feature.setAttributes(list(row))
+            feature.setAttributes([self._as_text(cell) for cell in row])
             feature.setGeometry(next(shapes, None) or QgsGeometry())
         self.add(features)
+
+    def _as_text(self, cell: Any) -> Any:
+        is_formula = self.formula and isinstance(cell, str) and self.formula.match(cell)
+        return f"'{cell}" if is_formula else cell
 
     def _close(self, error: type[BaseException] | None, *_: object) -> None:
         with suppress(GnnwrError) if error else nullcontext(), checked(self.destination):
@@ -157,14 +150,14 @@ class ExtendedLayer:
     def __init__(
         self, run: Run, name: str, source: QgsProcessingFeatureSource, columns: list[str]
     ) -> None:
-        self.names = fresh_names(columns, source.fields().names())
+        is_shapefile = Path(Destination.of(run, name).file).suffix.lower() == ".shp"
+        naming = fresh_names if is_shapefile else whole_names
+        self.names = naming(columns, source.fields().names())
         if renamed := [
             f"{column} as {field}" for column, field in self.names.items() if column != field
         ]:
-            run.feedback.pushInfo(
-                "To fit ten characters and overwrite nothing, these are written: "
-                f"{', '.join(renamed)}."
-            )
+            aim = "fit ten characters and overwrite" if is_shapefile else "overwrite"
+            run.feedback.pushInfo(f"To {aim} nothing, these are written: {', '.join(renamed)}.")
         kinds = {
             field: WHOLE if column in _WHOLE_COLUMNS else NUMBER
             for column, field in self.names.items()

@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +14,9 @@ from deep_gnnwr.tests.layers import meuse_layer, run, write_raster
 @pytest.fixture(scope="session", autouse=True)
 def qgis(tmp_path_factory):
     """Real QGIS, with the plugin loaded as QGIS loads it."""
+    # PROJ counts on its server's grids, and finds none: as offline, wherever the tests run.
+    os.environ["PROJ_NETWORK"] = "ON"
+    os.environ["PROJ_NETWORK_ENDPOINT"] = str(tmp_path_factory.mktemp("no-grids"))
     application = QgsApplication([], False, str(tmp_path_factory.mktemp("profile")))
     application.initQgis()
     from processing.core.Processing import Processing

@@ -11,7 +11,7 @@ import pytest
 from qgis.core import QgsVectorLayer
 
 from deep_gnnwr.tests.helpers import ROOT
-from deep_gnnwr.tests.layers import read, read_raster
+from deep_gnnwr.tests.layers import read, read_raster, run, survey_layer
 
 
 def process(*arguments):
@@ -91,6 +91,26 @@ def test_the_model_train_and_map(inputs, meuse, tmp_path):
     results("Train and map", **inputs, **{name: tmp_path / file for name, file in files.items()})
     assert (np.isfinite(read_raster(tmp_path / "v.tif")) == np.isfinite(meuse.dist)).all()
     assert read(str(tmp_path / "a.gpkg"))["weight"].sum() == pytest.approx(9)
+
+
+@pytest.mark.parametrize(
+    "name", ["Train and map", "Validate and report", "Map zones over a threshold"]
+)
+def test_a_workflow_runs_with_only_what_its_help_requires(name, tmp_path):
+    listed = json.loads(process("help", f"deepgnnwr:{name}", "--json").stdout)["parameters"]
+    required = {key: each for key, each in listed.items() if not each["optional"]}
+    endings = {"fileDestination": "gnnwr", "rasterDestination": "tif", "sink": "gpkg"}
+    files = {
+        key: tmp_path / f"{key}.{endings[each['type']['id']]}"
+        for key, each in required.items()
+        if each["is_destination"]
+    }
+    samples = run("native:savefeatures", INPUT=survey_layer(30), OUTPUT=str(tmp_path / "s.gpkg"))
+    known = {"INPUT": samples["OUTPUT"], "TARGET": "y", "THRESHOLD": 10}
+    given = {key: known[key] for key in required.keys() & known.keys()}
+    # Through the same model in this process, whose worker is warm.
+    run(name, **given, **{key: str(path) for key, path in files.items()})
+    assert len(files) >= 2 and all(path.stat().st_size for path in files.values())
 
 
 def test_the_model_validate_and_report(inputs, tmp_path):

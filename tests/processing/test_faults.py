@@ -19,7 +19,16 @@ from qgis.PyQt.QtCore import Qt
 from deep_gnnwr.core import GnnwrError
 from deep_gnnwr.processing.engine.interpreter import SETTING, WORKER
 from deep_gnnwr.processing.writing.geotiff import GeoTiff
-from deep_gnnwr.tests.layers import KRIGING, Log, predict, read_raster, run, survey_layer, train
+from deep_gnnwr.tests.layers import (
+    KRIGING,
+    Log,
+    make_layer,
+    predict,
+    read_raster,
+    run,
+    survey_layer,
+    train,
+)
 
 
 def at_progress(percent, action):
@@ -88,16 +97,27 @@ def test_cancel_ends_a_worker_that_does_not_answer():
     assert not psutil.pid_exists(frozen)
 
 
-def test_a_worker_killed_in_mid_fit_is_reported_and_replaced(tmp_path):
-    with pytest.raises(QgsProcessingException, match="worker process stopped"):
+@pytest.mark.parametrize(
+    ("death", "cause"), [(signal.SIGKILL, "9, Killed"), (signal.SIGSEGV, "11, Segmentation fault")]
+)
+def test_a_worker_killed_in_mid_fit_is_reported_and_replaced(death, cause, tmp_path):
+    with pytest.raises(QgsProcessingException, match=rf"stopped \(signal {cause}\)") as caught:
         train(
             survey_layer(),
-            at_progress(15, lambda _: os.kill(WORKER.pid, signal.SIGKILL)),
+            at_progress(15, lambda _: os.kill(WORKER.pid, death)),
             STEPS=5000,
             MODEL=earlier_file(tmp_path, "m.gnnwr"),
         )
     assert_untouched(tmp_path)
+    assert "memory" not in str(caught.value)
     assert train(survey_layer(), FIELDS=["a"])["R2"] > 0.8
+
+
+def test_straight_transects_do_not_crash_the_neighbour_search():
+    along, line = np.arange(900.0) % 300 * 10, np.arange(900) // 300 * 2000.0
+    layer = make_layer(np.column_stack([along, line]), "", y=np.sin(along / 300) + line / 2000)
+    model = train(layer, PRESET=KRIGING)["MODEL"]
+    assert (predict(model, layer, APPLICABILITY=True)["outside"] == 0).all()
 
 
 def test_an_output_folder_that_cannot_be_written_is_named(meuse, tmp_path):
@@ -203,6 +223,7 @@ def test_fifty_runs_grow_neither_memory_nor_processes_nor_files(tmp_path):
     ("program", "message"),
     [
         ("/no/such/python", "Cannot start the Python"),
+        ("/bin/false", r"stopped \(exit code 1\)"),
         ("bare", "lacks a package.*Install the engine"),
     ],
 )

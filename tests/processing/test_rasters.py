@@ -10,8 +10,8 @@ from deep_gnnwr.tests.layers import (
     CORNER,
     Log,
     make_layer,
+    mean_map,
     read_raster,
-    run,
     survey_layer,
     train,
     write_raster,
@@ -21,12 +21,6 @@ _, _, COORDS = survey(80)
 TOP_LEFT = (CORNER[0], CORNER[1] + 1000)
 CELLS = np.random.default_rng(0).integers(0, 200, (2, 10, 10))
 UNDER = CELLS[:, 9 - (COORDS[:, 1] // 100).astype(int), (COORDS[:, 0] // 100).astype(int)]
-
-
-def mean_map(model, folder, log=None, **parameters):
-    return read_raster(
-        run("predictraster", log, MODEL=model, MEAN=str(folder / "mean.tif"), **parameters)["MEAN"]
-    )
 
 
 @pytest.fixture(scope="module")

@@ -275,5 +275,5 @@ def test_a_geopackage_with_other_layers_is_added_to_but_not_replaced(tmp_path):
             OUTPUT=f"ogr:dbname='{path}' table=\"{name}\" (geom)",
         )
     with pytest.raises(QgsProcessingException, match="would lose its layers one, two"):
-        run("predict", MODEL=model, INPUT=f"{path}|layername=one", OUTPUT=str(path))
+        run("predict", MODEL=model, INPUT=survey_layer(), OUTPUT=str(path))
     assert len(read(f"{path}|layername=one")["pred_mean"]) == 80

@@ -3,6 +3,7 @@
 import runpy
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,20 @@ import psutil
 import qgis.utils
 from osgeo import gdal
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
-from qgis.core import QgsApplication, QgsFeatureRequest, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsFeatureRequest,
+    QgsProcessingOutputLayerDefinition,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
 from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QScrollArea
 
 from deep_gnnwr.core.storage.model_file import read_description
-from deep_gnnwr.tests.helpers import ROOT, shipped
+from deep_gnnwr.tests.helpers import ROOT, shipped, survey
 from deep_gnnwr.tests.layers import CORNER, KRIGING, read, read_raster, survey_layer, write_raster
 
 
@@ -90,10 +97,8 @@ def scene_the_example_gives_three_maps(desktop):
     assert list(layers) == ["value: attention", "value: predicted mean", "value: variance"]
     variance = read_raster(layers["value: variance"].source())
     assert variance[:, -30:].mean() > variance[:, :30].mean()  # the example is noisier in the east
-    assert (
-        dock.results.loss.points
-        and dock.results.scores.item(0, 1).text() < dock.results.scores.item(0, 2).text()
-    )
+    ours, linear = (float(dock.results.scores.item(0, column).text()) for column in (1, 2))
+    assert dock.results.loss.points and ours < linear
     history = [
         entry.entry["algorithm_id"] for entry in QgsGui.historyProviderRegistry().queryEntries()
     ]
@@ -184,6 +189,27 @@ def scene_settings_of_format_1_open(desktop):
         ["x1"],
         2.5,
     )
+    desktop.project.clear()
+
+
+def scene_a_cell_size_is_in_metres_unless_format_1_saved_it(desktop):
+    dock, degrees = desktop.dock, survey(80)[2] / 1e5 + (5, 60)
+    dock.maps.cell_size.setValue(50)
+    assert dock.maps.cell_unit.currentText() == "metres"
+    run_fast(desktop, survey_layer(shapes=degrees, crs="EPSG:4326"))
+    mean = outputs(desktop)["y: predicted mean"]
+    size = mean.rasterUnitsPerPixelX() * 55_800, mean.rasterUnitsPerPixelY() * 111_400
+    np.testing.assert_allclose(size, 50, rtol=0.01)
+    saved = (ROOT / "tests/data/dock-format-1.json").read_text().replace("50.0", "0.001")
+    desktop.project.writeEntry("deep_gnnwr", "dock", saved)
+    chosen = type(dock.state()).read(desktop.project).maps
+    dock.maps.show_choice(replace(chosen, constants="", when="", fill_gaps=True))
+    desktop.show_tab(dock.maps)
+    assert dock.maps.cell_unit.currentText() == "CRS units"
+    desktop.click(dock.maps.redraw)
+    desktop.wait(lambda: not dock.runner.busy)
+    assert np.isclose(outputs(desktop)["y: predicted mean"].rasterUnitsPerPixelX(), 0.001)
+    assert dock.runner.steps[0].parameters["FILL_GAPS"]
     desktop.project.clear()
 
 
@@ -331,6 +357,7 @@ def scene_batch_mode_trains_one_model_for_each_row(desktop):
     algorithm = QgsApplication.processingRegistry().createAlgorithmById("deepgnnwr:train")
     common = {each.name(): each.defaultValue() for each in algorithm.parameterDefinitions()}
     common |= {"INPUT": desktop.project.addMapLayer(survey_layer()).id(), "PRESET": 4}
+    common |= {name: QgsProcessingOutputLayerDefinition("") for name in ("OUTPUT", "IMPORTANCE")}
     paths = {target: desktop.folder / f"{target}.gnnwr" for target in "ay"}
     dialog = BatchAlgorithmDialog(algorithm, parent=desktop.window)
     dialog.execute([common | {"TARGET": name, "MODEL": str(path)} for name, path in paths.items()])
