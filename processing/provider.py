@@ -5,12 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
-from qgis.core import QgsApplication, QgsProcessingModelAlgorithm, QgsProcessingProvider
+from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms import ALGORITHMS
 from .engine import interpreter
 from .text import icon, icon_path, tr
+from .workflow import Workflow
 
 PROVIDER_ID = "deepgnnwr"
 
@@ -58,6 +59,7 @@ class Provider(QgsProcessingProvider):
         for algorithm in ALGORITHMS:
             self.addAlgorithm(algorithm())
         for path in sorted(Path(__file__).with_name("models").glob("*.model3")):
-            model = QgsProcessingModelAlgorithm()
+            model = Workflow()
             if model.fromFile(str(path)):
+                model.setSourceFilePath(str(path))
                 self.addAlgorithm(model)

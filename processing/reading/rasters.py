@@ -18,7 +18,6 @@ from qgis.core import (
 from qgis.PyQt import sip
 
 from ...core.errors import InputError
-from ...core.naming import match_names
 from ...core.progress import Progress
 from ...core.storage.description import Origin
 from ..files import open_quietly, path_of
@@ -217,7 +216,7 @@ def take_rasters(run: Run, usual_crs: Crs) -> list[Raster]:
 
 
 def fit_to_model(raster: Raster, origin: Origin, used: list[str], time_field: str) -> None:
-    if time_field and raster.axis and match_names([raster.name], used):
+    if time_field and raster.axis and raster.name.lower() in map(str.lower, used):
         raster.follow_time(time_field in origin.dates)
     else:
         raster.arrange_as_trained(origin, used)

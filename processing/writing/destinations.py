@@ -26,6 +26,7 @@ from ..files import open_quietly, path_of, same_file, source_parts, with_compani
 from ..run import Run
 
 _PROJECTS, _STYLES = "qgis_projects", "layer_styles"  # tables that QGIS keeps in a database
+_ONE_LAYER = ("GTiff", "XYZ")  # raster drivers; the second also opens a CSV of a regular grid
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def _other_content(path: str) -> str:
         tables = [name for n in numbers if (name := vector.GetLayer(n).GetName()) != _STYLES]
     if _PROJECTS in tables:
         return "the QGIS project saved in it"
-    if raster and (raster.GetSubDatasets() or raster.GetDriver().ShortName != "GTiff"):
+    if raster and (raster.GetSubDatasets() or raster.GetDriver().ShortName not in _ONE_LAYER):
         return "its rasters"
     return f"its layers {', '.join(tables)}" if len(tables) > 1 else ""
 

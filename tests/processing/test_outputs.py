@@ -153,6 +153,25 @@ def test_loaded_layers_follow_the_new_file_and_keep_later_edits(source, model, p
     assert len(read(path)["pred_mean"]) == 29
 
 
+def test_a_csv_of_a_regular_grid_is_not_taken_for_a_raster(model, tmp_path):
+    path = tmp_path / "o.csv"
+    path.write_text("x,y,z\n0,0,1\n1,0,2\n0,1,3\n1,1,4\n")
+    assert len(predict(model, survey_layer(), OUTPUT=str(path))["pred_mean"]) == 80
+
+
+def test_a_workflow_checks_the_outputs_of_every_step_first(project, tmp_path):
+    samples, zones = saved(tmp_path / "s.gpkg", survey_layer(30)), saved(tmp_path / "z.gpkg")
+    chance = write_raster(tmp_path / "p.tif", np.eye(3), TOP_LEFT, 100)
+    _, raster = project.addMapLayers([QgsVectorLayer(zones), QgsRasterLayer(chance)])
+    name = "deepgnnwr:Map zones over a threshold"
+    inputs = {"INPUT": samples, "TARGET": "y", "THRESHOLD": np.float32(10), "CELL_SIZE": 100}
+    inputs |= {"exceedance": chance}
+    assert_refused("destroy an input", tmp_path, name, **inputs, zones=samples)
+    assert_refused("is open as a layer", tmp_path, name, **inputs, zones=zones)
+    run(name, **inputs, zones="memory:")
+    assert raster.width() == read_raster(chance).shape[1] > 3
+
+
 def test_a_loaded_raster_follows_the_new_file(model, project, tmp_path):
     path = write_raster(tmp_path / "mean.tif", np.eye(3), TOP_LEFT, 100)
     layer = project.addMapLayer(QgsRasterLayer(path))
