@@ -7,6 +7,7 @@ import re
 from qgis.core import QgsApplication, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 
+from ...core.errors import InputError
 from ...core.progress import Progress
 
 MOST_MESSAGES = 5  # the counts come first, and then a line for each lost row
@@ -26,7 +27,7 @@ def _complaints(layer: QgsVectorLayer) -> list[str]:
         QgsVectorLayer(layer.source(), "", layer.providerType())
     finally:
         signal.disconnect(listen)
-    return messages[1:]  # the first only names the file
+    return [each for each in messages[1:] if not each.endswith(":")]  # without the headings
 
 
 def _rows_run_together(layer: QgsVectorLayer) -> int:
@@ -47,7 +48,10 @@ def note_lost_rows(layer: QgsVectorLayer, progress: Progress) -> None:
         return
     start = f"QGIS read {layer.featureCount():,} rows of '{layer.name()}'"
     if complaints := _complaints(layer):
-        progress.note(f"{start}, and reports: {'; '.join(complaints[:MOST_MESSAGES])}.")
+        report = f"{start}, and reports: {'; '.join(complaints[:MOST_MESSAGES])}."
+        if not layer.featureCount():
+            raise InputError(f"{report} Check the delimiter, and that X and Y are plain numbers.")
+        progress.note(report)
     if lost := _rows_run_together(layer):
         progress.note(
             f"{start}, and lost {lost:,} by running them together, as it does when lines end in "

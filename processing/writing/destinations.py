@@ -106,7 +106,7 @@ def _other_content(path: str) -> str:
     """What the file holds beyond the one layer that a rerun would replace."""
     tables, raster = [], open_quietly(path, gdal.OF_RASTER)
     vector = open_quietly(path, gdal.OF_VECTOR, "LIST_ALL_TABLES=YES")
-    if vector and vector.GetDriver().ShortName != "GPX":  # GPX always shows five layers
+    if vector:
         numbers = [n for n in range(vector.GetLayerCount()) if not vector.IsLayerPrivate(n)]
         tables = [name for n in numbers if (name := vector.GetLayer(n).GetName()) != _STYLES]
     if _PROJECTS in tables:
@@ -120,8 +120,13 @@ def _refuse_wrong_format(kind: str, path: str) -> None:
     suffix = Path(path).suffix.lower()
     if kind == "rasterDestination" and suffix not in (".tif", ".tiff"):
         raise InputError(f"Rasters are written as GeoTIFF, so {path} must end in .tif.")
-    if kind == "sink" and not QgsVectorFileWriter.driverForExtension(suffix):
+    if kind != "sink":
+        return
+    if not (driver := QgsVectorFileWriter.driverForExtension(suffix)):
         raise InputError(f"Cannot write {path}: QGIS knows no such format. End it in .gpkg.")
+    about = gdal.GetDriverByName(driver).GetMetadata()
+    if driver == "GPX" or "Real" not in about.get("DMD_CREATIONFIELDDATATYPES", ""):
+        raise InputError(f"Cannot write {path}: {driver} holds no new fields. End it in .gpkg.")
 
 
 def _try_writing(destination: Destination) -> None:

@@ -125,3 +125,11 @@ def test_rows_that_qgis_dropped_from_delimited_text_are_counted(text, message, t
         OUTPUT="memory:",
     )
     assert message in log and ("QGIS read" in log) == bool(message)
+
+
+def test_delimited_text_with_no_readable_row_says_why(tmp_path):
+    path = tmp_path / "s.csv"
+    path.write_text("e,n,y\n" + '"500,100.5","5,700,100.5",1\n' * 30)
+    address = f"{path.as_uri()}?type=csv&xField=e&yField=n&crs=EPSG:32631"
+    with pytest.raises(QgsProcessingException, match="30 record.* plain numbers"):
+        train(QgsVectorLayer(address, "s", "delimitedtext"))

@@ -131,7 +131,12 @@ def test_a_run_can_be_repeated_to_the_same_file(ending, model, tmp_path):
 
 @pytest.mark.parametrize(
     ("output", "message"),
-    [("missing/o.gpkg", "Cannot write"), ("o.abc", "no such format"), ("m.gpkg", "same file")],
+    [
+        ("missing/o.gpkg", "Cannot write"),
+        ("o.abc", "no such format"),
+        ("m.gpkg", "same file"),
+        ("o.dxf", "no new fields"),
+    ],
 )
 def test_an_output_that_cannot_be_written_is_found_first(output, message, tmp_path):
     files = {"MODEL": str(tmp_path / "m.gpkg"), "OUTPUT": str(tmp_path / output)}
