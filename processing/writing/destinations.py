@@ -125,7 +125,7 @@ def _refuse_wrong_format(kind: str, path: str) -> None:
     if not (driver := QgsVectorFileWriter.driverForExtension(suffix)):
         raise InputError(f"Cannot write {path}: QGIS knows no such format. End it in .gpkg.")
     about = gdal.GetDriverByName(driver).GetMetadata()
-    if driver == "GPX" or "Real" not in about.get("DMD_CREATIONFIELDDATATYPES", ""):
+    if "Real" not in about.get("DMD_CREATIONFIELDDATATYPES", ""):
         raise InputError(f"Cannot write {path}: {driver} holds no new fields. End it in .gpkg.")
 
 
