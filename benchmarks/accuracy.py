@@ -42,8 +42,14 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "mixture": {"distribution": "mixture"},
     "diffusion": {"distribution": "diffusion"},
 }
+BAGS = " (boosters are bags of five)"
 ABLATION = list(VARIANTS)[6:12]
 STRONGEST = ("kriging", "gwr", "quantile_forest", "lightgbm", "catboost")
+# The peers that may take the log scale, each with the quick one of its kind that tries both.
+# The paper's other baselines keep its set-up, so that its table can be checked.
+JUDGES = dict.fromkeys(("kriging", "gwr"), "kriging") | dict.fromkeys(
+    ("lightgbm", "catboost", "quantile_forest", "regression_kriging"), "lightgbm"
+)
 
 
 def method_named(name: str) -> Any:
@@ -56,11 +62,20 @@ def method_named(name: str) -> Any:
     return getattr(peers, name)
 
 
+def on_best_scale(name: str, train: datasets.Rows) -> Any:
+    """Call this before starting the clock: a user makes the choice once, not at every fit."""
+    from .scales import log_helps, on_log_scale
+
+    if name in JUDGES and log_helps(method_named(JUDGES[name]), train):
+        return on_log_scale(method_named(name))
+    return method_named(name)
+
+
 def scored(folder: Path, dataset: str, name: str, folds: int = 5) -> Result:
     """Each score's mean over the folds, and the seconds to fit and predict one."""
-    method, results = method_named(name), []
+    results = []
     for train, test in datasets.load(dataset, folder)[:folds]:
-        start = time.perf_counter()
+        method, start = on_best_scale(name, train), time.perf_counter()
         answer = method(train, test)
         results.append({"seconds": time.perf_counter() - start} | score(test.y, *answer))
     return {key: float(np.mean([each[key] for each in results])) for key in results[0]}
@@ -77,7 +92,7 @@ def paper(bench: Bench) -> None:
     tables = {
         "RMSE / CRPS": ("rmse", "crps"),
         "MAE / R²": ("mae", "r2"),
-        "Coverage of the 90% interval / seconds a fold": ("coverage90", "seconds"),
+        f"Coverage of the 90% interval / seconds a fold{BAGS}": ("coverage90", "seconds"),
     }
     for title, keys in tables.items():
         rows = ([label, *(cell(each, *keys) for each in row)] for label, row in results.items())
@@ -101,7 +116,7 @@ def ablation(bench: Bench) -> None:
 
 def untuned(bench: Bench) -> None:
     rows = []
-    for dataset in datasets.UNTUNED:
+    for dataset in (*datasets.UNTUNED, "king_county"):
         ours, *others = (bench.measure(scored, dataset, name) for name in ("default", *STRONGEST))
         best = min((each["crps"] for each in others if "crps" in each), default=np.nan)
         change = f"{ours.get('crps', np.nan) / best - 1:+.1%}"
@@ -113,6 +128,7 @@ def untuned(bench: Bench) -> None:
                 cell(ours, "coverage90"),
             ]
         )
+    rows[-1][0] += " (tuned on)"
     header = [
         "",
         "Kriging",
@@ -124,7 +140,7 @@ def untuned(bench: Bench) -> None:
         "Against the best",
         "Our coverage",
     ]
-    print_table("Untuned data: CRPS", header, rows)
+    print_table("Other data: CRPS", header, rows)
 
 
 def counts_and_time(bench: Bench) -> None:
@@ -135,4 +151,6 @@ def counts_and_time(bench: Bench) -> None:
         for dataset, names in jobs.items()
         for name in names
     )
-    print_table("Counts and time", ["Data", "Method", "RMSE / CRPS / coverage / seconds"], rows)
+    print_table(
+        f"Counts and time{BAGS}", ["Data", "Method", "RMSE / CRPS / coverage / seconds"], rows
+    )

@@ -15,7 +15,7 @@ PAPER = {
     "deforestation": ("deforestation.csv", "deforestation_quantile"),
     "california": ("california_housing.csv", "median_house_value"),
 }
-UNTUNED = ("walker", "king_county", "georgia", "berlin", "baltimore")
+UNTUNED = ("walker", "georgia", "berlin", "baltimore")
 LAYOUTS = ("random", "twins", "clusters", "transects", "one_side", "cloud")
 SURVEYS = tuple(f"{field}_{layout}" for field in ("walker", "terrain") for layout in LAYOUTS)
 

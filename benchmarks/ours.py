@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..core import DeepGNNWR
+from ..core.analysis.scores import LEVELS
 from .datasets import Rows
-from .peers import LEVELS, Answer, Method
+from .peers import Answer, Method
 
 
 def fitted(train: Rows, **settings: Any) -> DeepGNNWR:

@@ -10,6 +10,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,13 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, train_test_split
 
+from ..core.analysis.scores import LEVELS
 from .datasets import Rows
+from .inputs import for_boosters, for_forests, in_metres, standardised, with_ones, with_place
 
-LEVELS = np.arange(1, 100) / 100
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
 Answer = tuple[np.ndarray, np.ndarray]
+Held = tuple[pd.DataFrame, np.ndarray]
 Method = Callable[[Rows, Rows], Answer]
 
 
@@ -35,26 +38,6 @@ def gaussian(mean: np.ndarray, sd: np.ndarray | float) -> Answer:
 
 def rms(errors: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(errors))))
-
-
-def standardised(train: Rows, test: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Covariates for the linear methods: gaps filled, and class codes left out."""
-    table = train.covariates.drop(columns=list(train.categorical))
-    table = table.loc[:, table.std() > 0]
-    fit, new = (
-        ((rows.covariates[table.columns] - table.mean()) / table.std()).fillna(0).to_numpy(float)
-        for rows in (train, test)
-    )
-    return fit, new
-
-
-def with_place(rows: Rows) -> np.ndarray:
-    time = [] if rows.time is None else [rows.time]
-    return np.column_stack([rows.covariates.to_numpy(float), rows.coords, *time])
-
-
-def with_ones(x: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.ones(len(x)), x])
 
 
 def _least_squares(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> Answer:
@@ -73,11 +56,11 @@ def slx(train: Rows, test: Rows) -> Answer:
     x, new = standardised(train, test)
 
     def lag(coords: np.ndarray, skip: int) -> np.ndarray:
-        distance, index = KDTree(train.coords).query(coords, np.arange(1, 21) + skip)
+        distance, index = KDTree(in_metres(train)).query(coords, np.arange(1, 21) + skip)
         weight = 1 / (distance + 1e-3 * distance.mean())
         return np.einsum("qk,qkp->qp", weight / weight.sum(1, keepdims=True), x[index])
 
-    lagged, new_lagged = lag(train.coords, 1), lag(test.coords, 0)
+    lagged, new_lagged = lag(in_metres(train), 1), lag(in_metres(test), 0)
     return _least_squares(np.hstack([x, lagged]), train.y, np.hstack([new, new_lagged]))
 
 
@@ -96,11 +79,11 @@ def gwr(train: Rows, test: Rows) -> Answer:
     from mgwr.sel_bw import Sel_BW
 
     x, new = (with_ones(part) for part in standardised(train, test))
-    data = (train.coords, train.y[:, None], x)
+    data = (in_metres(train), train.y[:, None], x)
     options = {"fixed": True, "kernel": "exponential", "constant": False, "n_jobs": 1}
     model = GWR(*data, Sel_BW(*data, **options).search(), **options)
     spread = np.sqrt(model.fit().sigma2)
-    return gaussian(_predict_in_parts(model, test.coords, new), spread)
+    return gaussian(_predict_in_parts(model, in_metres(test), new), spread)
 
 
 def poisson_gwr(train: Rows, test: Rows) -> Answer:
@@ -132,14 +115,15 @@ def forest(train: Rows, test: Rows) -> Answer:
 
 
 def forest_with_coordinates(train: Rows, test: Rows) -> Answer:
-    return _forest_answer(with_place(train), train.y, with_place(test))
+    x, new = for_forests(train, test)
+    return _forest_answer(x, train.y, new)
 
 
 def spatial_forest(train: Rows, test: Rows) -> Answer:
     """A forest for each k-means cluster, averaged by inverse distance to the clusters."""
     x, new = standardised(train, test)
-    clusters = KMeans(min(10, len(x) // 40), n_init=3, random_state=0).fit(train.coords)
-    weights = 1 / (clusters.transform(test.coords) + 1e-9)
+    clusters = KMeans(min(10, len(x) // 40), n_init=3, random_state=0).fit(in_metres(train))
+    weights = 1 / (clusters.transform(in_metres(test)) + 1e-9)
     means, errors = [], []
     for cluster in range(clusters.n_clusters):
         inside = clusters.labels_ == cluster
@@ -150,13 +134,23 @@ def spatial_forest(train: Rows, test: Rows) -> Answer:
 
 
 def regression_kriging(train: Rows, test: Rows) -> Answer:
+    """A forest and its kriged residuals. The spread is the error of both on a held-out fifth."""
     from pykrige.rk import RegressionKriging
 
-    x, new = (with_ones(part) for part in standardised(train, test))
-    trees = RandomForestRegressor(oob_score=True, random_state=0, n_jobs=THREADS)
-    model = RegressionKriging(trees, n_closest_points=10, pseudo_inv=True)
-    model.fit(x, train.coords, train.y)
-    return gaussian(model.predict(new, test.coords), rms(train.y - trees.oob_prediction_))
+    def predict(known: Rows, asked: Rows) -> np.ndarray:
+        x, new = (with_ones(part) for part in standardised(known, asked))
+        model = RegressionKriging(
+            RandomForestRegressor(random_state=0, n_jobs=THREADS),
+            n_closest_points=10,
+            pseudo_inv=True,
+            coordinates_type="geographic" if known.geographic else "euclidean",
+        )
+        model.fit(x, known.coords, known.y)
+        return model.predict(new, asked.coords)
+
+    parts = train_test_split(np.arange(len(train.y)), test_size=0.2, random_state=0)
+    kept, held = map(train.take, parts)
+    return gaussian(predict(train, test), rms(held.y - predict(kept, held)))
 
 
 def kriging(train: Rows, test: Rows, neighbours: int | None = None) -> Answer:
@@ -164,9 +158,10 @@ def kriging(train: Rows, test: Rows, neighbours: int | None = None) -> Answer:
     import gpboost
 
     x, new = (with_ones(part) for part in standardised(train, test))
-    centre, size = train.coords.mean(0), train.coords.std()
+    known, asked = in_metres(train), in_metres(test)
+    centre, size = known.mean(0), known.std()
     model = gpboost.GPModel(
-        gp_coords=(train.coords - centre) / size,
+        gp_coords=(known - centre) / size,
         cov_function="exponential",
         gp_approx="vecchia" if len(x) > 1000 else "none",
         num_parallel_threads=THREADS,
@@ -176,7 +171,7 @@ def kriging(train: Rows, test: Rows, neighbours: int | None = None) -> Answer:
         model.set_prediction_data("order_obs_first_cond_obs_only", neighbours)
     parts = [
         model.predict(
-            gp_coords_pred=(test.coords[part] - centre) / size, X_pred=new[part], predict_var=True
+            gp_coords_pred=(asked[part] - centre) / size, X_pred=new[part], predict_var=True
         )
         for part in np.array_split(np.arange(len(new)), -(-len(new) // 50_000))
     ]
@@ -203,17 +198,18 @@ def gnnwr(train: Rows, test: Rows) -> Answer:
 
     x, new = standardised(train, test)
     names = [f"x{column}" for column in range(x.shape[1])]
+    axes = ["u", "v", "w"][: in_metres(train).shape[1]]
     centre, size = train.y.mean(), train.y.std()
     known, asked = (
         pd.DataFrame(
-            np.column_stack([values, rows.coords, (rows.y - centre) / size]),
-            columns=[*names, "u", "v", "y"],
+            np.column_stack([values, in_metres(rows), (rows.y - centre) / size]),
+            columns=[*names, *axes, "y"],
         ).assign(id=np.arange(len(values)))
         for values, rows in ((x, train), (new, test))
     )
     parts = [*train_test_split(known, test_size=0.1, random_state=0), asked]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        sets = datasets.init_dataset_split(*parts, names, ["y"], ["u", "v"], id_column=["id"])
+        sets = datasets.init_dataset_split(*parts, names, ["y"], axes, id_column=["id"])
         model = models.GNNWR(*sets, use_gpu=False)
         model.run(200)
         result = model.reg_result(only_return=True).sort_values("id")
@@ -228,50 +224,68 @@ def quantile_forest(train: Rows, test: Rows) -> Answer:
     model = RandomForestQuantileRegressor(
         200, min_samples_leaf=3, max_features=0.5, max_samples_leaf=None, random_state=0
     )
-    x, new = (np.nan_to_num(with_place(rows)) for rows in (train, test))
+    x, new = for_forests(train, test)
     model.set_params(n_jobs=THREADS).fit(x, train.y)
     return model.predict(new, quantiles="mean"), model.predict(new, quantiles=list(LEVELS))
 
 
-def _bag_of_five(fit: Callable[..., Any], train: Rows, test: Rows) -> Answer:
-    """Five boosters, each stopped early on its own fifth of the rows, whose errors give the
-    quantiles."""
-    x, new = with_place(train), with_place(test)
-    mean, errors = np.zeros(len(new)), np.empty(len(x))
+def _bag_of_five(
+    fit: Callable[..., Any], x: pd.DataFrame, y: np.ndarray, new: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """Five boosters, each stopped early on its own fifth of the rows. Returns their predictions
+    of those fifths, and their mean at the new rows."""
+    held_out, mean = np.empty(len(x)), np.zeros(len(new))
     for kept, held in KFold(5, shuffle=True, random_state=0).split(x):
-        model = fit(x[kept], train.y[kept], (x[held], train.y[held]))
-        errors[held] = train.y[held] - model.predict(x[held])
+        model = fit(x.iloc[kept], y[kept], (x.iloc[held], y[held]))
+        held_out[held] = model.predict(x.iloc[held])
         mean += model.predict(new) / 5
-    return mean, mean[:, None] + np.quantile(errors, LEVELS)
+    return held_out, mean
+
+
+def _boosted(fit: Callable[..., Any], train: Rows, test: Rows) -> Answer:
+    """One bag gives the mean. A second, of small trees, learns the size of its held-out errors,
+    which scales their quantiles from place to place."""
+    x, new = for_boosters(train, test)
+    held_out, mean = _bag_of_five(fit, x, train.y, new)
+    errors = train.y - held_out
+    held_size, size = _bag_of_five(
+        partial(_fit_lightgbm, objective="gamma", num_leaves=8),
+        x.assign(mean=held_out),
+        np.abs(errors) + 1e-3 * rms(errors),  # the gamma loss takes no zeros
+        new.assign(mean=mean),
+    )
+    quantiles = mean[:, None] + size[:, None] * np.quantile(errors / held_size, LEVELS)
+    return mean, quantiles.clip(train.y.min(), train.y.max())
+
+
+def _fit_lightgbm(x: pd.DataFrame, y: np.ndarray, held: Held, **settings: Any) -> Any:
+    from lightgbm import LGBMRegressor, early_stopping
+
+    model = LGBMRegressor(
+        n_estimators=2000,
+        learning_rate=0.05,
+        colsample_bytree=0.8,
+        min_child_samples=20 if len(x) > 1000 else 5,
+        n_jobs=THREADS,
+        verbose=-1,
+        **settings,
+    )
+    return model.fit(x, y, eval_set=[held], callbacks=[early_stopping(50, False, False)])
 
 
 def lightgbm(train: Rows, test: Rows) -> Answer:
-    import lightgbm as library
-
-    def fit(x: np.ndarray, y: np.ndarray, held: Answer) -> Any:
-        model = library.LGBMRegressor(
-            n_estimators=2000,
-            learning_rate=0.05,
-            colsample_bytree=0.8,
-            min_child_samples=20 if len(x) > 1000 else 5,
-            n_jobs=THREADS,
-            verbose=-1,
-        )
-        return model.fit(
-            x, y, eval_set=[held], callbacks=[library.early_stopping(50, False, False)]
-        )
-
-    return _bag_of_five(fit, train, test)
+    return _boosted(_fit_lightgbm, train, test)
 
 
 def catboost(train: Rows, test: Rows) -> Answer:
     from catboost import CatBoostRegressor
 
-    def fit(x: np.ndarray, y: np.ndarray, held: Answer) -> Any:
+    def fit(x: pd.DataFrame, y: np.ndarray, held: Held) -> Any:
         model = CatBoostRegressor(thread_count=THREADS, verbose=0, allow_writing_files=False)
-        return model.fit(x, y, eval_set=held, early_stopping_rounds=50)
+        classes = list(x.select_dtypes("category"))
+        return model.fit(x, y, cat_features=classes, eval_set=held, early_stopping_rounds=50)
 
-    return _bag_of_five(fit, train, test)
+    return _boosted(fit, train, test)
 
 
 def treeffuser(train: Rows, test: Rows) -> Answer:

@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..core.analysis.scores import score
 from . import datasets
-from .accuracy import VARIANTS, method_named
+from .accuracy import BAGS, VARIANTS, method_named, on_best_scale
 from .jobs import Bench, Result, cell, print_table
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -62,10 +62,10 @@ def _split(folder: Path, dataset: str) -> datasets.Split:
 
 
 def fit(folder: Path, dataset: str, name: str) -> Result:
-    method, (train, test) = method_named(name), _split(folder, dataset)
+    train, test = _split(folder, dataset)
     if name in ("lightgbm", "catboost", "fast", "default"):
-        method(*_split(folder, "30x5"))  # imports and first-use costs are not the method's
-    start = time.perf_counter()
+        method_named(name)(*_split(folder, "30x5"))  # first-use costs are not the method's
+    method, start = on_best_scale(name, train), time.perf_counter()
     answer = method(train, test)
     return {"seconds": time.perf_counter() - start} | score(test.y, *answer)
 
@@ -208,7 +208,7 @@ def speed(bench: Bench) -> None:
         for dataset, names in fits.items()
     ]
     header = ["Data, or rows x covariates x classes", *everyone]
-    print_table("Fit and predict in Python: seconds / GB / CRPS", header, rows)
+    print_table(f"Fit and predict in Python: seconds / GB / CRPS{BAGS}", header, rows)
     rasters: dict[str, tuple[Any, ...]] = {
         "PyKrige, 24 neighbours": ("pykrige",),
         "PyKrige, 56 neighbours": ("pykrige", 56),

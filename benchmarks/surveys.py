@@ -1,14 +1,18 @@
-"""Samples as people lay them out, scored over the whole map beside plain kriging."""
+"""Samples as people lay them out, scored over the whole map beside kriging."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ..core.analysis.scores import LEVELS, score
 from . import datasets
 from .jobs import Bench, Result, cell, print_table
+
+NEIGHBOURS = 100  # for large surveys; GPBoost's own 40 all lie on the near side of a wide gap
 
 
 def surveyed(folder: Path, dataset: str, name: str) -> Result:
@@ -17,7 +21,11 @@ def surveyed(folder: Path, dataset: str, name: str) -> Result:
 
     [(train, test)] = datasets.load(dataset, folder)
     if name == "kriging":
-        return score(test.y, *peers.kriging(train, test))
+        # The coordinates are its covariates, which gives it a linear trend.
+        train, test = (
+            replace(each, covariates=pd.DataFrame(each.coords)) for each in (train, test)
+        )
+        return score(test.y, *peers.kriging(train, test, NEIGHBOURS))
     predicted = ours.fitted(train).predict_distribution(test.covariates, test.coords)
     expected = {"expected_rmse": float(np.sqrt(np.mean(predicted.variance)))}
     return score(test.y, predicted.mean, predicted.quantile(LEVELS)) | expected
