@@ -47,7 +47,7 @@ ABLATION = list(VARIANTS)[6:12]
 STRONGEST = ("kriging", "gwr", "quantile_forest", "lightgbm", "catboost")
 # The peers that may take the log scale, each with the quick one of its kind that tries both.
 # The paper's other baselines keep its set-up, so that its table can be checked.
-JUDGES = dict.fromkeys(("kriging", "gwr"), "kriging") | dict.fromkeys(
+JUDGES = {"kriging": "kriging"} | dict.fromkeys(
     ("lightgbm", "catboost", "quantile_forest", "regression_kriging"), "lightgbm"
 )
 
