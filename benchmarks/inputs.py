@@ -16,7 +16,8 @@ def in_metres(rows: Rows) -> np.ndarray:
     if not rows.geographic:
         return rows.coords
     geocentric = Transformer.from_crs("EPSG:4979", "EPSG:4978", always_xy=True)
-    return np.column_stack(geocentric.transform(*rows.coords.T, np.zeros(len(rows.coords))))
+    longitude, latitude = rows.coords.T
+    return np.column_stack(geocentric.transform(longitude, latitude, np.zeros_like(latitude)))
 
 
 def with_ones(x: np.ndarray) -> np.ndarray:
