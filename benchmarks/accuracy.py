@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.analysis.scores import score
+from ..core.targets.scores import score
 from . import datasets
 from .jobs import Bench, Result, cell, print_table
 

@@ -12,10 +12,10 @@ from scipy import stats
 from ..core import DeepGNNWR
 from ..core.analysis.attention import links
 from ..core.analysis.coefficients import LocalEffects
-from ..core.analysis.scores import LEVELS, score
 from ..core.analysis.simulation import Simulation
 from ..core.analysis.zones import ZoneTotals
 from ..core.data.synthetic import TARGET, Example, example, river
+from ..core.targets.scores import LEVELS, score
 from . import datasets, peers
 from .accuracy import method_named, scored
 from .jobs import Bench, Result, cell, print_table

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..core import DeepGNNWR
-from ..core.analysis.scores import LEVELS
+from ..core.targets.scores import LEVELS
 from .datasets import Rows
 from .peers import Answer, Method
 

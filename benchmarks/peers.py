@@ -22,7 +22,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, train_test_split
 
-from ..core.analysis.scores import LEVELS
+from ..core.targets.scores import LEVELS
 from .datasets import Rows
 from .inputs import for_boosters, for_forests, in_metres, standardised, with_ones, with_place
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.model_selection import KFold
 
-from ..core.analysis.scores import LEVELS, score
+from ..core.targets.scores import LEVELS, score
 from .datasets import Rows
 from .peers import Answer, Method
 

@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from ..core.analysis.scores import score
+from ..core.targets.scores import score
 from . import datasets
 from .accuracy import BAGS, VARIANTS, method_named, on_best_scale
 from .jobs import Bench, Result, cell, print_table

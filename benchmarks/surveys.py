@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..core.analysis.scores import LEVELS, score
+from ..core.targets.scores import LEVELS, score
 from . import datasets
 from .jobs import Bench, Result, cell, print_table
 

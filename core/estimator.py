@@ -14,16 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from .analysis.summary import describe
 from .data.arrays import as_column, as_table
+from .data.points import Query
 from .data.table import Context
-from .devices import choose_device
-from .distributions.base import Distribution
+from .ensemble.model import Model
 from .errors import InputError
-from .fitting import fit
-from .model import Model, Query
+from .numerics.devices import choose_device
 from .progress import Progress
 from .settings import OPTIONS, Settings
 from .storage import model_file
 from .storage.description import Origin
+from .targets.distribution import Distribution
+from .training.fitting import fit
 
 
 class DeepGNNWR(RegressorMixin, BaseEstimator):
@@ -32,7 +33,19 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
     Keyword arguments are the fields of `Settings`. `X` is an array, a data frame, a dict of
     columns, or None; text columns are classes, and NaN or None is a gap. `coords` is (rows, 2).
 
-    After `fit`, `description_` holds the out-of-fold scores and each member's share.
+    After `fit`, `description_` holds the out-of-fold `scores`, each member's share (`shares`), and
+    all that was decided about the data (`decisions`).
+
+    >>> import numpy as np
+    >>> coords = np.random.default_rng(0).uniform(0, 1000, (80, 2))
+    >>> model = DeepGNNWR("fast").fit(None, coords[:, 0] / 100, coords)
+    >>> round(model.predict(None, [[500, 500]])[0])
+    5
+
+    It assumes that near and alike places have alike values, and that the samples were not chosen
+    by their value. Its intervals fail where places differ from every sample in a way that no
+    covariate shows. It raises `InputError`, with the cause, for fewer than 20 usable rows, a
+    constant target, or a column that cannot be read.
     """
 
     def __init__(self, preset: str = Settings.preset, **settings: Any) -> None:
@@ -73,11 +86,11 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
             {role: role for role in table.extras},
             [np.asarray(line, dtype=float) for line in lines],
         )
-        result = fit(
-            table, as_column(y, "y", len(table)), context, Settings(**self.get_params()), Progress()
-        )
+        settings, decisions = Settings(**self.get_params()), list[str]()
+        y = as_column(y, "y", len(table))
+        result = fit(table, y, context, settings, Progress().recording(decisions))
         self.model_: Model = result.model
-        self.description_ = describe(result, context, Origin())
+        self.description_ = describe(result, context, Origin(), decisions)
         return self
 
     def query(self, X: Any, coords: ArrayLike, **extras: ArrayLike | None) -> Query:

@@ -31,11 +31,24 @@ class Progress:
             self.send({"stage": stage})
         return replace(self, start=self._overall(start), end=self._overall(end))
 
+    def split(self, count: int) -> list[Progress]:
+        return [self.part(each / count, (each + 1) / count) for each in range(count)]
+
     def note(self, text: str) -> None:
         self.send({"note": text})
 
     def loss(self, step: int, training: float, validation: float) -> None:
         self.send({"loss": [step, training, validation]})
+
+    def recording(self, notes: list[str]) -> Progress:
+        """Also adds each note to the list."""
+
+        def send(event: Event) -> None:
+            if "note" in event:
+                notes.append(event["note"])
+            self.send(event)
+
+        return replace(self, send=send)
 
     def fractions_only(self) -> Progress:
         """For inner fits, whose notes and stages would repeat the outer job's."""

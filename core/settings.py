@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
+from .codec import sent, stored
 from .errors import InputError
-from .storage.codec import storable
+from .kinds import KINDS
+from .recipes import RECIPES, Recipe
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,25 @@ def option(default: Any, label: str, help: str, section: str, **details: Any) ->
     return field(default=default, metadata={"option": Option(label, help, section, **details)})
 
 
-@storable
+@stored("settings")  # its fields' names are public, and so as fixed as any key
+@sent("Settings")
 @dataclass(frozen=True)
 class Settings:
+    """The options of a model, checked when it is made.
+
+    >>> Settings(preset="fast", neighbours=12).neighbours
+    12
+
+    Raises `InputError` for a value out of range, or for options that rule each other out.
+    """
+
     preset: str = option(
         "balanced",
         "Preset",
         "Balanced suits most jobs. Fast trains for less time, and thorough for longer with an "
         "ensemble of networks. Classic GWR and kriging are those methods alone.",
         "main",
-        choices={
-            "balanced": "Balanced",
-            "fast": "Fast",
-            "thorough": "Thorough",
-            "gwr": "Classic GWR",
-            "kriging": "Kriging",
-        },
+        choices={name: recipe.label for name, recipe in RECIPES.items()},
     )
     distribution: str = option(
         "automatic",
@@ -51,14 +56,7 @@ class Settings:
         "every place the same spread. Mixture and diffusion can have several peaks. Counts is "
         "a negative binomial for whole numbers of events.",
         "main",
-        choices={
-            "automatic": "Automatic",
-            "none": "None (same spread everywhere)",
-            "gaussian": "Gaussian",
-            "mixture": "Mixture",
-            "diffusion": "Diffusion",
-            "counts": "Counts",
-        },
+        choices={name: kind.label for name, kind in KINDS.items()},
     )
     cnn: bool = option(
         True, "CNN", "Reads the pattern of values on a small grid around each place.", "cnn"
@@ -183,21 +181,36 @@ class Settings:
                     raise InputError(
                         f"{name} must be a {noun} from {low} to {high}, not {value!r}."
                     )
-        if not (self.is_classic or self.network or self.blend):
+        if not self.learners:
             raise InputError("Nothing is left to fit: switch on the network or the blend.")
-        if self.distribution in ("mixture", "diffusion") and not self.has_network:
+        if KINDS[self.distribution].needs_network and not self.has_network:
             raise InputError(
                 f"The {self.distribution} distribution needs the network. Switch it on with the "
                 "balanced, fast or thorough preset, or choose another distribution."
             )
 
     @property
-    def is_classic(self) -> bool:
-        return self.preset in ("gwr", "kriging")
+    def recipe(self) -> Recipe:
+        return RECIPES[self.preset]
 
     @property
     def has_network(self) -> bool:
-        return self.network and not self.is_classic
+        return self.network and self.recipe.networks > 0
+
+    @property
+    def learners(self) -> tuple[str, ...]:
+        """The modules of `members` to fit. The blend's switch only matters beside a network."""
+        others = self.recipe.learners if self.blend or not self.recipe.networks else ()
+        return (*others, "network") if self.has_network else others
 
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+# A pathway is a switch that heads a section of its own name.
+PATHWAYS = [name for name, spec in OPTIONS.items() if spec.section == name]
+
+
+def sections(preset: str, network: bool) -> set[str]:
+    """The sections whose options have an effect."""
+    recipe = RECIPES[preset]
+    learned = [*PATHWAYS, "weights"] if network and recipe.networks else []
+    return {"main", "expert", *recipe.sections, *learned}

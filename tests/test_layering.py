@@ -3,6 +3,7 @@
 import ast
 import enum
 import importlib
+import re
 import sys
 
 import pytest
@@ -39,6 +40,27 @@ def test_imports_run_one_way(folder, forbidden):
         for name in imported(path)
         if name in forbidden
     ]
+
+
+def test_no_cycle_runs_between_the_folders_of_core():
+    """The modules at its top come first, except the estimator, which comes last."""
+    order = ["numerics", "data", "targets", "members", "ensemble", "training", "storage"]
+    order += ["analysis", "report", "worker"]
+    assert {path.parent.name for path in ROOT.glob("core/*/__init__.py")} == set(order)
+    rank = {name: number for number, name in enumerate([*order, "estimator"], 1)}
+    for path in set(ROOT.glob("core/**/*.py")) - {ROOT / "core/__init__.py"}:
+        parts = path.relative_to(ROOT / "core").with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                names = [node.module] if node.module else [each.name for each in node.names]
+                deepest = max(rank.get(name.split(".")[0], 0) for name in names)
+                assert deepest <= rank.get(parts[0], 0), f"{path} imports {names}"
+
+
+def test_nothing_tests_the_name_of_a_preset_or_of_a_kind_of_target():
+    pattern = re.compile(r"""(preset|distribution|kind_name)\W{0,2} (==|!=|in|not in) [("]""")
+    files = [*QGIS_SIDE, *ROOT.glob("core/**/*.py")]
+    assert not [p for p in files if "format_1" not in p.parts and pattern.search(p.read_text())]
 
 
 def test_the_qgis_side_loads_none_of_the_engines_packages():

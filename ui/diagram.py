@@ -9,7 +9,9 @@ from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPainterPath, QPaintEvent, QPen
 from qgis.PyQt.QtWidgets import QWidget
 
-from ..core.settings import OPTIONS
+from ..core.kinds import KINDS
+from ..core.recipes import RECIPES
+from ..core.settings import OPTIONS, PATHWAYS
 from ..processing.text import tr
 from .plots import ACCENT, faded, small_painter
 
@@ -18,24 +20,12 @@ GAP = 14
 
 
 def _columns(values: dict[str, Any]) -> list[list[Box]]:
-    shape = tr(OPTIONS["distribution"].choices[values["distribution"]]).partition(" (")[0]  # type: ignore[index]
-    result = [
-        (tr("{}\nshape").format(shape) if values["distribution"] != "none" else tr("Mean"), True)
-    ]
-    if values["preset"] == "gwr":
-        return [
-            [(tr("Weights by\ndistance"), True)],
-            [(tr("Local linear\nregression"), True)],
-            result,
-        ]
-    if values["preset"] == "kriging":
-        return [[(tr("Fitted\nvariogram"), True)], [(tr("Universal\nkriging"), True)], result]
+    shape = tr(KINDS[values["distribution"]].label).partition(" (")[0]
+    result = [(tr("Shape:\n{}").format(shape), True)]
+    if steps := RECIPES[values["preset"]].steps:
+        return [*([(tr(step), True)] for step in steps), result]
     network = values["network"]
-    pathways = [
-        (tr(spec.label), network and values[name])
-        for name, spec in OPTIONS.items()
-        if spec.section == name
-    ]
+    pathways = [(tr(OPTIONS[name].label), network and values[name]) for name in PATHWAYS]
     use = tr("Local\nsolve") if values["weighting"] == "solve" else tr("Weighted\nmean")
     return [
         pathways,

@@ -8,12 +8,12 @@ from typing import Any
 from qgis.gui import QgsDoubleSpinBox, QgsSpinBox
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QGroupBox, QVBoxLayout, QWidget
 
-from ..core.settings import OPTIONS, Settings
+from ..core.settings import OPTIONS, PATHWAYS, Settings, sections
 from ..processing.text import tr
 from . import widgets
 from .diagram import Diagram
 
-PATHWAYS = [name for name, spec in OPTIONS.items() if spec.section == name]
+TITLES = {"weights": "Weights", "gwr": "Classic GWR"}  # of the sections that are no pathway
 
 
 class ModelPanel(QWidget):
@@ -25,12 +25,11 @@ class ModelPanel(QWidget):
         self.diagram, layout = Diagram(), QVBoxLayout(self)
         layout.addLayout(self._section("main", widgets.form()))
         layout.addWidget(self.diagram)
-        self.network_parts = [self._pathway(name) for name in PATHWAYS]
-        self.network_parts.append(QGroupBox(tr("Weights")))
-        self._section("weights", widgets.form(self.network_parts[-1]))
-        self.gwr = QGroupBox(tr("Classic GWR"))
-        self._section("gwr", widgets.form(self.gwr))
-        for group in (*self.network_parts, self.gwr):
+        self.groups = {name: self._pathway(name) for name in PATHWAYS}
+        for section, title in TITLES.items():
+            self.groups[section] = QGroupBox(tr(title))
+            self._section(section, widgets.form(self.groups[section]))
+        for group in self.groups.values():
             layout.addWidget(group)
         self._section("expert", widgets.folded(tr("Expert settings"), layout))
         layout.addStretch()
@@ -92,9 +91,8 @@ class ModelPanel(QWidget):
 
     def _changed(self) -> None:
         values = self.values()
-        for group in self.network_parts:
-            group.setVisible(values["network"] and values["preset"] not in ("gwr", "kriging"))
-        self.gwr.setVisible(values["preset"] == "gwr")
+        for section, group in self.groups.items():
+            group.setVisible(section in sections(values["preset"], values["network"]))
         self.diagram.show_settings(values)
 
     def values(self) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from qgis.PyQt.QtWidgets import QGroupBox, QVBoxLayout, QWidget
 
-from ..core.readable import readable
 from ..core.settings import OPTIONS
 from ..core.storage.description import Description
 from ..processing.text import tr
@@ -60,11 +59,12 @@ class ResultsPanel(QWidget):
         )
         both = (description.scores, description.linear_scores)
         rows = [
-            [name, *(readable(each[key]) for each in both)]
-            for name, key in (("RMSE", "rmse"), ("CRPS", "crps"))
+            [tr(score.label), *(score.show(each[key]) for each in both)]
+            for key, score in description.kind.scores.items()
+            if score.leads
         ]
-        rows.append(["R²", *(f"{each['r2']:.2f}" for each in both)])
-        rows.append([tr("90% cover"), *(f"{each['coverage90']:.0%}" for each in both)])
+        for decision in description.decisions:
+            self.note(decision)
         widgets.fill(self.scores, rows)
         self.scores.setToolTip(
             tr(

@@ -5,10 +5,13 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..data.points import array
-from ..model import Model, Query
+from ..data.points import Query, array
+from ..ensemble.model import Model
+from ..numerics.chunks import evenly
 
-MOST_ROWS, MOST_COLUMNS = 5000, 6
+COMPARED = 5000  # samples, enough to outline the covariates' cloud
+MOST_COLUMNS = 6  # in more dimensions every place is far from every sample
+FAR = 1.65  # in reaches
 MARGIN = 0.05  # of a covariate's range
 
 
@@ -20,7 +23,7 @@ class Applicability:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, x = model, model.known.x
+        self.model, x = model, array(model.panel.samples.points.x)
         self.low, self.high = (
             x.min(0) - MARGIN * np.ptp(x, axis=0),
             x.max(0) + MARGIN * np.ptp(x, axis=0),
@@ -28,7 +31,7 @@ class Applicability:
         self.columns = np.argsort(-np.abs(model.effects))[:MOST_COLUMNS]
         self.weight = np.sqrt(np.abs(model.effects[self.columns]))
         if len(self.columns):
-            self.tree = KDTree(np.unique(self._weighted(x[:: -(-len(x) // MOST_ROWS)]), axis=0))
+            self.tree = KDTree(np.unique(self._weighted(x[evenly(len(x), COMPARED)]), axis=0))
             self.limit = 1.5 * np.quantile(
                 self.tree.query(self.tree.data, [2])[0], 0.99, method="higher"
             )
@@ -38,7 +41,7 @@ class Applicability:
 
     def __call__(self, query: Query) -> np.ndarray:
         x = array(query.points.x)
-        unusual = ((x < self.low) | (x > self.high)).any(1) | query.new_class
+        unusual = ((x < self.low) | (x > self.high)).any(1) | array(query.new_class)
         if len(self.columns):
             unusual |= self.tree.query(self._weighted(x))[0] > self.limit
-        return (self.model.support(query).numpy() < 0.5) + 2.0 * unusual
+        return (query.distance.numpy() > FAR * self.model.reach) + 2.0 * unusual

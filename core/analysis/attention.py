@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from ..members.base import Links
-from ..members.gwr import GwrPredictor
-from ..model import Model, Query
+from ..data.points import Query, array
+from ..ensemble.model import Model
+from ..members.abilities import Weighing
 
-MOST_CLASSIC = 100  # samples listed for each place by a model without a network
+MOST_LISTED = (
+    82  # samples for each place, beyond its neighbours; GWR and kriging may weigh them all
+)
 MOST_EXTRA, NOTABLE = 10, 0.01  # samples outside the network's set that the blend still leans on
 
 
@@ -27,17 +29,11 @@ def _strongest(matrix: sparse.csr_array, count: int, least: float = 0.0) -> spar
 def weights(model: Model, query: Query, influence: sparse.csr_array) -> sparse.csr_array:
     """(queries, samples), each row summing to 1: the network's softmax, GWR's kernel, or for
     kriging the sizes of its largest weights."""
-    first = model.predictors[0]
-    if model.network:
-        output, around = model.network.output(query.points)
-        matrix = model.matrix(Links(around.index, output.weights))
-    elif isinstance(first, GwrPredictor):
-        matrix = _strongest(model.matrix(first.kernel_weights(query.points)), MOST_CLASSIC)
-    else:
-        matrix = _strongest(influence, MOST_CLASSIC)
+    weigher, most = model.panel.able(Weighing), model.settings.neighbours + MOST_LISTED
+    matrix = _strongest(weigher.attention(query.points) if weigher else influence, most)
     # Beyond the reach of every sample, the nearest one stands for the global fit.
     lonely = np.flatnonzero(matrix.sum(1) == 0)
-    nearest = model.tree.query(query.points.place.cpu().numpy()[lonely])[1]
+    nearest = model.panel.tree.query(array(query.points.place)[lonely])[1]
     matrix = matrix + sparse.csr_array((np.ones(len(lonely)), (lonely, nearest)), matrix.shape)
     return sparse.csr_array(matrix / matrix.sum(1)[:, None])
 

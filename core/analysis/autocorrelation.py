@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from ..data.neighbours import Search
+from ..numerics import TINY
+from ..numerics.neighbours import Search
 
 NEIGHBOURS = 8
 
@@ -21,17 +22,17 @@ def neighbour_weights(place: np.ndarray) -> sparse.csr_array:
 def morans_i(values: np.ndarray, weights: sparse.csr_array) -> tuple[float, float]:
     """The statistic, and its two-sided p-value under normality."""
     n, centred = len(values), values - values.mean()
-    statistic = centred @ (weights @ centred) / (centred @ centred + 1e-300)
+    statistic = centred @ (weights @ centred) / (centred @ centred + TINY)
     s1 = (weights + weights.T).power(2).sum() / 2
     s2 = np.square(weights.sum(0) + weights.sum(1)).sum()
     expected = -1 / (n - 1)
     variance = (n * n * s1 - n * s2 + 3 * n * n) / ((n * n - 1) * n * n) - expected**2
     return float(statistic), float(
-        2 * ndtr(-abs(statistic - expected) / np.sqrt(max(variance, 1e-300)))
+        2 * ndtr(-abs(statistic - expected) / np.sqrt(max(variance, TINY)))
     )
 
 
 def losh(values: np.ndarray, weights: sparse.csr_array) -> np.ndarray:
     """Local spatial heteroscedasticity: the variance around each row, where 1 is average."""
     squared = np.square(values - weights @ values)
-    return weights @ squared / (squared.mean() + 1e-300)
+    return weights @ squared / (squared.mean() + TINY)

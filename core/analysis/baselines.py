@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..data.points import Points, array
-from ..members.base import Samples
-from .scores import gaussian_quantiles
+from ..data.points import Points, Samples, array
+from ..numerics.chunks import evenly
+from ..sizes import REGRESSED
+from ..targets.scores import gaussian_quantiles
 
-MOST_ROWS = 100_000
 Answer = tuple[np.ndarray, np.ndarray]  # the mean, and the quantiles at SCORED_LEVELS
 
 
 def least_squares(samples: Samples, query: Points) -> Answer:
-    stride = -(-len(samples) // MOST_ROWS)
-    x, y = array(samples.points.x[::stride]).astype(float), array(samples.y[::stride])
+    samples = samples[evenly(len(samples), REGRESSED)]
+    x, y = array(samples.points.x).astype(float), array(samples.y)
     centred, target = x - x.mean(0), y - y.mean()
     slopes, _, rank, _ = np.linalg.lstsq(centred, target, rcond=1e-6)
     sd = np.sqrt(np.square(target - centred @ slopes).sum() / max(len(y) - rank - 1, 1))
@@ -31,8 +31,8 @@ def random_forest(samples: Samples, query: Points) -> Answer:
     def inputs(points: Points) -> np.ndarray:
         return np.hstack([array(points.x), array(points.place), array(points.codes)])
 
-    stride = -(-len(samples) // MOST_ROWS)
-    x, y = inputs(samples.points)[::stride], array(samples.y)[::stride]
+    samples = samples[evenly(len(samples), REGRESSED)]
+    x, y = inputs(samples.points), array(samples.y)
     forest = RandomForestRegressor(
         max_features=0.5, min_samples_leaf=2, oob_score=True, random_state=0, n_jobs=-1
     )

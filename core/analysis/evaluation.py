@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fitting import Fit
+from ..data.points import array
 from ..progress import Progress
 from ..storage.description import Description
+from ..targets.scores import SCORED_LEVELS
+from ..training.fitting import Fit
 from .autocorrelation import losh, morans_i, neighbour_weights
 from .importance import Importance
 from .methods import OURS
-from .scores import SCORED_LEVELS
 
 
 @dataclass
@@ -52,11 +53,11 @@ def evaluate_fit(
     fit: Fit, description: Description, with_importance: bool, progress: Progress
 ) -> Evaluation:
     """From the folds that training held out by itself."""
-    model, held = fit.model, fit.held
+    model, held = fit.model, fit.model.held
     importance = Importance(description.covariates, len(fit.folds))
     for number, fold in enumerate(fit.folds if with_importance else []):
         part = progress.part(number / len(fit.folds), (number + 1) / len(fit.folds))
-        importance.add(fold.model, fold.query, model.y[fold.rows], part)
+        importance.add(fit.model_without(fold), fold.query, model.y[fold.rows], part)
     folds = (
         f"Training held out {len(held):,} of the {len(model.y):,} rows, at random, in "
         f"{len(fit.folds)} {'fold' if len(fit.folds) == 1 else 'folds'}; rows at one location "
@@ -67,13 +68,13 @@ def evaluate_fit(
     return Evaluation(
         description,
         folds,
-        fit.rows[held],
+        fit.survey.rows[held],
         np.concatenate(
             [np.full(len(fold.rows), number) for number, fold in enumerate(fit.folds, 1)]
         ),
         model.coords[held],
-        model.known.place[held],
-        fit.observed[held],
+        array(model.panel.samples.points.place)[held],
+        fit.survey.observed[held],
         fit.out_of_fold.mean,
         fit.out_of_fold.variance,
         fit.out_of_fold.quantile(SCORED_LEVELS),

@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ..model import Model, Query
+from ..data.points import Query
+from ..ensemble.model import Model
+from ..numerics import TINY
 from ..progress import Progress
 
 ROWS = 600  # predictions for each covariate, over all the folds
@@ -21,15 +23,9 @@ def _shuffled(model: Model, query: Query, name: str, donors: Query) -> Query:
             torch.arange(mine.place.shape[1], device=mine.x.device)
             < mine.place.shape[1] - model.encoding.timed
         )
-        return replace(
-            query, points=replace(mine, place=torch.where(space, theirs.place, mine.place))
-        )
-    columns = np.zeros(mine.x.shape[1], dtype=bool)
-    columns[coding.spans.get(name, slice(0))] = True
-    swap, coded = (
-        mine.tensor(columns),
-        mine.tensor(np.array([each.name == name for each in coding.coded], dtype=bool)),
-    )
+        points = replace(mine, place=torch.where(space, theirs.place, mine.place))
+        return replace(query, points=points, distance=model.panel.distance(points))
+    swap, coded = map(mine.tensor, coding.columns_of(name))
     points = replace(
         mine,
         x=torch.where(swap, theirs.x, mine.x),
@@ -54,14 +50,15 @@ class Importance:
         def error(query: Query) -> float:
             return float(np.square(model.mean(query).numpy() - y[rows]).sum())
 
-        self.intact += error(asked)
+        self.intact += (intact := error(asked))
         for number, name in enumerate(self.squared, 1):
-            self.squared[name] += error(_shuffled(model, asked, name, donors))
+            used = name == LOCATION or name in model.encoding.coding.names
+            self.squared[name] += error(_shuffled(model, asked, name, donors)) if used else intact
             progress.done(number / len(self.squared))
 
     def percentages(self) -> dict[str, float]:
         rises = {
-            name: 100 * (np.sqrt(value / (self.intact + 1e-300)) - 1)
+            name: 100 * (np.sqrt(value / (self.intact + TINY)) - 1)
             for name, value in self.squared.items()
         }
         return dict(sorted(rises.items(), key=lambda item: -item[1]))

@@ -14,11 +14,11 @@ import torch
 from scipy.special import gammaincinv, ndtr, ndtri
 from torch import Tensor
 
-from ..data.points import Points, array
-from ..distributions.base import row_keys, uniforms
+from ..data.points import Points, Query, array
+from ..ensemble.model import Model
 from ..errors import InputError
-from ..members.kriging import KrigingPredictor
-from ..model import Model, Query
+from ..members.abilities import Correlating
+from ..targets.distribution import row_keys, uniforms
 
 WAVES = 512  # for each term of the kernel
 # Each term's name among the kernel's features, and the Matérn smoothness of its decay.
@@ -30,15 +30,13 @@ FINE = 0.6
 
 class Simulation:
     def __init__(self, model: Model, count: int, seed: int) -> None:
-        if model.calibration.fallback < 0:
+        if not (kriging := model.panel.able(Correlating)):
             raise InputError(
                 "Simulation takes its spatial correlation from kriging, which this model lacks. "
                 "Train with the blend switched on, or with the kriging preset."
             )
-        kriging = model.predictors[model.calibration.fallback]
-        assert isinstance(kriging, KrigingPredictor)
         self.model, self.kriging, self.count, self.seed = model, kriging, count, seed
-        rng, one = np.random.default_rng(seed), model.samples.points[:1]
+        rng, one = np.random.default_rng(seed), model.panel.samples.points[:1]
         features = self._features(one)
         # Short waves are rare but make the texture, so more are drawn, each with less weight.
         even = (np.arange(WAVES) + 0.5) / WAVES
@@ -48,12 +46,12 @@ class Simulation:
             length = np.sqrt(2 * gammaincinv(TERMS[term], even**3))
             frequency = rng.standard_normal((features[term].shape[1], WAVES)) / length
             self.waves[term] = one.tensor(frequency), one.tensor(rng.uniform(0, 2 * np.pi, WAVES))
-        self.slopes = one.tensor(rng.standard_normal((kriging.member.form.covariates, WAVES)))
+        self.slopes = one.tensor(rng.standard_normal((kriging.kernel.form.covariates, WAVES)))
         self.draws = one.tensor(rng.standard_normal((self._basis(one)[0].shape[1], count))).float()
 
     def _features(self, points: Points) -> dict[str, Tensor]:
         features, log = self.kriging.features(points), self.kriging.kernel.log
-        nugget, spacing = features["noise"] + log["site"].exp(), self.kriging.member.form.spacing
+        nugget, spacing = features["noise"] + log["site"].exp(), self.kriging.kernel.form.spacing
         return features | {"nugget": nugget, "fine": points.place / spacing}
 
     def _basis(self, points: Points) -> tuple[Tensor, Tensor]:
@@ -78,12 +76,12 @@ class Simulation:
     def __call__(self, query: Query) -> np.ndarray:
         """(places, realisations). A place's values do not depend on which others are asked for."""
         points, predicted = query.points, self.model.distribution(query)
-        weights = self.model.matrix(self.kriging.weights(points))
+        weights = self.kriging.weights(points)
         used = np.unique(weights.indices)
         dense = points.tensor(weights[:, used].toarray()).float()
         (basis, noise), (known_basis, known_noise) = (
             self._basis(points),
-            self._basis(self.model.samples.points[used]),
+            self._basis(self.model.panel.samples.points[used.astype(np.int64)]),
         )
 
         def white(keys: np.ndarray, seed: int) -> Tensor:

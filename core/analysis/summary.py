@@ -9,22 +9,26 @@ import torch
 
 from ..data.covariates import Category
 from ..data.table import Context
-from ..fitting import Fit
-from ..model import Model
+from ..ensemble.model import Model
+from ..members.abilities import Gated
+from ..numerics.chunks import evenly
 from ..storage.description import Description, Origin
+from ..targets.scores import SCORED_LEVELS
+from ..training.fitting import Fit
 from .baselines import least_squares
-from .scores import SCORED_LEVELS, score
+
+GATED = 500  # samples, enough for a mean share to a percent
 
 
-def describe(fit: Fit, context: Context, origin: Origin) -> Description:
-    model, held = fit.model, fit.held
-    observed, coding = fit.observed[held], model.encoding.coding
-    lines = [least_squares(fold.model.samples, fold.query.points) for fold in fit.folds]
+def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -> Description:
+    model, target, coding = fit.model, fit.model.blend.target, fit.model.encoding.coding
+    observed, exposure = fit.survey.observed[model.held], fit.survey.exposure[model.held]
+    lines = [least_squares(fold.panel.samples, fold.query.points) for fold in fit.folds]
     mean, quantiles = (np.concatenate(part) for part in zip(*lines, strict=True))
-    exposure = np.concatenate([np.asarray(fold.query.exposure) for fold in fit.folds])
     shares: dict[str, float] = defaultdict(float)
-    for member, share in zip(model.members, model.calibration.shares, strict=True):
+    for member, share in zip(model.panel.members, model.blend.shares.values[0], strict=True):
         shares[member.name] += float(share)
+    ours = fit.out_of_fold.mean, fit.out_of_fold.quantile(SCORED_LEVELS)
     return Description(
         model.settings,
         context.target,
@@ -35,19 +39,19 @@ def describe(fit: Fit, context: Context, origin: Origin) -> Description:
         context.geographic,
         len(model.y),
         [*model.coords.min(0), *model.coords.max(0)],
-        model.calibration.scale.name,
-        model.calibration.family.name,
+        target.scale.name,
+        model.settings.distribution,
         dict(shares),
         _mean_gates(model),
-        score(observed, fit.out_of_fold.mean, fit.out_of_fold.quantile(SCORED_LEVELS)),
-        score(observed, mean * exposure, quantiles * exposure[:, None]),
+        target.scores(observed, *ours, exposure),
+        target.scores(observed, mean * exposure, quantiles * exposure[:, None], exposure),
         origin,
+        list(dict.fromkeys(decisions)),
     )
 
 
 @torch.no_grad()
 def _mean_gates(model: Model) -> dict[str, float]:
-    if not model.network:
-        return {}
-    output, _ = model.network.output(model.samples.points[:: -(-len(model.y) // 500)])
-    return dict(zip(model.network.pathways, output.gates.mean(0).tolist(), strict=True))
+    network, points = model.panel.able(Gated), model.panel.samples.points
+    gates = network.gates(points[evenly(len(points), GATED)]) if network else {}
+    return {name: float(each.mean()) for name, each in gates.items()}

@@ -8,21 +8,21 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.covariates import Coding
-from ..data.neighbours import sites_of
 from ..data.schemes import Scheme
 from ..data.space import Space
 from ..data.table import Context, Table
-from ..data.usable import usable_rows
 from ..errors import InputError
-from ..fitting import fit
+from ..numerics.neighbours import sites_of
 from ..progress import SILENT, Progress
 from ..settings import Settings
 from ..storage.description import Origin
+from ..targets.scores import SCORED_LEVELS
+from ..training.fitting import fit
+from ..training.survey import usable_rows
 from .baselines import Answer, least_squares, random_forest
 from .evaluation import Evaluation
 from .importance import Importance
 from .methods import METHODS, OURS
-from .scores import SCORED_LEVELS, score
 from .summary import describe
 
 CLASSIC = {"GWR": "gwr", "KRIGING": "kriging"}
@@ -36,9 +36,13 @@ def validate(
     scheme: Scheme,
     fold_values: np.ndarray | None,
     origin: Origin,
+    decisions: list[str],
     progress: Progress,
 ) -> Evaluation:
-    rows, table, y = usable_rows(table, target, context, settings, progress)
+    """`decisions` are those made so far; this adds its own."""
+    progress = progress.recording(decisions)
+    survey = usable_rows(table, target, context, settings, progress)
+    rows, table, y = survey.rows, survey.table, survey.observed
     names = Coding.learn(table, y, context.categorical, progress).names
     space = Space.learn(table.coords, replace(context, lines=[]))
     place, rng = space.place(table.coords), np.random.default_rng(settings.seed)
@@ -61,13 +65,13 @@ def validate(
         predicted, exposure = model.distribution(query), np.asarray(query.exposure)
         answers[OURS].append((predicted.mean, predicted.quantile(SCORED_LEVELS)))
         variances.append(predicted.variance)
-        descriptions.append(describe(result, context, origin))
+        descriptions.append(describe(result, context, origin, decisions))
         importance.add(model, query, y[asked] / exposure, part.part(0.65, 0.75))
         for name, method in (("OLS", least_squares), ("FOREST", random_forest)):
-            mean, quantiles = method(model.samples, query.points)
+            mean, quantiles = method(model.panel.samples, query.points)
             answers[name].append((mean * exposure, quantiles * exposure[:, None]))
         for name, preset in CLASSIC.items():
-            shape = "counts" if settings.distribution == "counts" else "automatic"
+            shape = descriptions[-1].kind.plain
             classic = Settings(preset, shape, seed=settings.seed, device=settings.device)
             other = fit(training, y[known], context, classic, SILENT).model
             predicted = other.distribution(other.query(test))
@@ -76,7 +80,7 @@ def validate(
 
     held = np.concatenate([asked for _, asked in splits])
     joined = {
-        name: [np.concatenate(each) for each in zip(*parts, strict=True)]
+        name: (np.concatenate([m for m, _ in parts]), np.concatenate([q for _, q in parts]))
         for name, parts in answers.items()
     }
     members = dict.fromkeys(name for each in descriptions for name in each.shares)
@@ -97,6 +101,9 @@ def validate(
         joined[OURS][0],
         np.concatenate(variances),
         joined[OURS][1],
-        {name: score(y[held], *joined[name]) for name in METHODS},
+        {
+            name: model.blend.target.scores(y[held], *joined[name], survey.exposure[held])
+            for name in METHODS
+        },
         importance.percentages(),
     )

@@ -9,17 +9,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from .. import limits
+from ..codec import stored
 from ..errors import InputError
+from ..numerics import TINY
 from ..progress import Progress
-from ..storage.codec import storable
 from . import columns
 from .table import Table
 
 FEW_CLASSES = 12  # up to this many become 0/1 columns; more are kept as codes
 
 
-@storable
-@dataclass
+@stored("quantity", "name centre spread quantiles normal_scores flags_gaps decimal_mark")
+@dataclass(frozen=True)
 class Quantity:
     name: str
     centre: float
@@ -66,8 +67,8 @@ class Quantity:
         return np.column_stack([standard, np.isnan(values)][: self.width])
 
 
-@storable
-@dataclass
+@stored("category", "name labels")
+@dataclass(frozen=True)
 class Category:
     name: str
     labels: list[str]
@@ -156,11 +157,11 @@ def _direction(values: np.ndarray) -> np.ndarray:
     # Folding the rows keeps it short, while a rare value still tells two columns apart.
     mixed = np.nan_to_num(values - np.nanmean(values))
     sketch = np.bincount(np.arange(len(mixed)) % 4099, mixed)
-    return sketch / (np.linalg.norm(sketch) + 1e-300)
+    return sketch / (np.linalg.norm(sketch) + TINY)
 
 
-@storable
-@dataclass
+@stored("covariates", "used offered")
+@dataclass(frozen=True)
 class Coding:
     covariates: list[Covariate]
     offered: list[str]
@@ -204,6 +205,23 @@ class Coding:
             covariate.name: slice(int(end) - covariate.width, int(end))
             for covariate, end in zip(self.covariates, ends, strict=True)
         }
+
+    def columns_of(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of one covariate's columns in the encoded matrix, and among the codes."""
+        in_x = np.zeros(sum(each.width for each in self.covariates), dtype=bool)
+        in_x[self.spans[name]] = True
+        return in_x, np.array([each.name == name for each in self.coded], dtype=bool)
+
+    def unfamiliar_gaps(self, x: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """(rows, covariates): the gaps that the members have not learned to allow for."""
+        coded = dict(zip((each.name for each in self.coded), codes.T, strict=True))
+        # The last column is the gap flag if there is one, and that is empty only when the whole
+        # covariate is absent.
+        gaps = [
+            coded[name] == 0 if name in coded else np.isnan(x[:, span.stop - 1])
+            for name, span in self.spans.items()
+        ]
+        return np.array(gaps, dtype=bool).reshape(len(gaps), len(x)).T
 
     def encode(self, table: Table, progress: Progress) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Standardised values with NaN for gaps, class codes, and which rows have a new class.

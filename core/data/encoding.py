@@ -2,42 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
+from ..codec import stored
 from ..errors import InputError
+from ..numerics.neighbours import Search, sites_of
 from ..progress import Progress
-from ..storage.codec import storable
 from . import columns
 from .covariates import Coding
-from .neighbours import Search, sites_of
 from .points import Points
 from .space import Space
 from .table import Context, Table
 
 
-@storable
-@dataclass
-class Encoded:
-    """The arrays behind `Points`, on the CPU."""
-
-    place: np.ndarray
-    x: np.ndarray
-    gaps: np.ndarray  # which cells of x were empty
-    codes: np.ndarray
-    site: np.ndarray
-    noise: np.ndarray
-    order: np.ndarray
-    new_class: np.ndarray  # rows with a class that training did not see
-
-    def take(self, rows: np.ndarray) -> Encoded:
-        return Encoded(*(values[rows] for values in vars(self).values()))
-
-
-@storable
-@dataclass
+@stored("encoding", "covariates space extras extra_names")
+@dataclass(frozen=True)
 class Encoding:
     coding: Coding
     space: Space
@@ -63,8 +45,16 @@ class Encoding:
     def timed(self) -> bool:
         return "time" in self.extras
 
-    def encode(self, table: Table, progress: Progress, training: bool = False) -> Encoded:
-        """Gaps in x are left as NaN. `table.extras` must already be numbers."""
+    def with_pace(self, pace: float) -> Encoding:
+        """With time counting `pace` times as far."""
+        centre, unit = self.extras["time"]
+        return replace(self, extras=self.extras | {"time": [centre, unit / pace]})
+
+    def encode(
+        self, table: Table, progress: Progress, training: bool = False
+    ) -> tuple[Points, np.ndarray]:
+        """The points, with NaN for gaps, and which have a class that training did not see.
+        `table.extras` must already be numbers."""
 
         def standardised(role: str) -> np.ndarray:
             centre, unit = self.extras[role]
@@ -84,20 +74,12 @@ class Encoding:
         if "order" in self.extras and "order" in table.extras:
             order = standardised("order")
         x, codes, new_class = self.coding.encode(table, progress)
-        return Encoded(place, x, np.isnan(x), codes, site, noise, order, new_class)
+        columns = (place, x, x, codes, site, noise, order.astype(np.float32))
+        return Points(*map(torch.as_tensor, columns)), new_class
 
-    def points(self, rows: Encoded, device: torch.device) -> Points:
-        x = rows.x.astype(np.float32)
-        parts = (
-            rows.place,
-            x,
-            self.coding.ranks(x),
-            rows.codes,
-            rows.site,
-            rows.noise,
-            rows.order.astype(np.float32),
-        )
-        return Points(*(torch.as_tensor(part, device=device) for part in parts))
+    def with_covariates(self, points: Points, x: np.ndarray) -> Points:
+        x = x.astype(np.float32)
+        return replace(points, x=points.tensor(x), ranks=points.tensor(self.coding.ranks(x)))
 
 
 def numeric_extras(table: Table, names: dict[str, str]) -> Table:
@@ -105,7 +87,7 @@ def numeric_extras(table: Table, names: dict[str, str]) -> Table:
         role: columns.as_numbers(names.get(role, role), values)
         for role, values in table.extras.items()
     }
-    return Table(table.coords, table.columns, extras)
+    return replace(table, extras=extras)
 
 
 def _first_pace(place: np.ndarray) -> float:

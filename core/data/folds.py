@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-FOLDS = 6
-ENOUGH_HELD_OUT = 1500  # rows that pin down a blend and its calibration
+from ..sizes import held_out_sites
+
+FOLDS = 6  # an even number, so that a costly learner can take them in pairs
 
 
 def deal(group: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -14,16 +15,14 @@ def deal(group: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(position.max() + 1)[position] % count
 
 
-def held_out_sets(
-    site: np.ndarray, rng: np.random.Generator, most: int = FOLDS, fewest: int = 1
-) -> list[np.ndarray]:
+def held_out_sets(site: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """Masks of the rows that each training run leaves out.
 
     A small table is held out whole, a part at a time. A large one needs only a slice.
     """
     sites = site.max() + 1
-    wanted = max(ENOUGH_HELD_OUT, min(sites / 50, 10_000))
+    wanted = held_out_sites(sites)
     count = min(sites, max(FOLDS, int(sites / wanted)))
-    runs = max(fewest, min(most, round(wanted * count / sites)))
+    runs = max(1, min(FOLDS, round(wanted * count / sites)))
     fold = deal(site, count, rng)
     return [fold == each for each in range(min(runs, count))]

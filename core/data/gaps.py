@@ -11,12 +11,14 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ..members.base import support_at
-from ..members.solve import System
-from .neighbours import Search
+from ..numerics.chunks import evenly, pieces_needed
+from ..numerics.distances import support_at
+from ..numerics.neighbours import Search
+from ..numerics.solve import System
 
 NEIGHBOURS = 16
 CHUNK = 4096
+TUNED_ON = 1500  # rows, enough to choose among six kernels and to estimate the errors' covariance
 
 
 class GapFiller:
@@ -34,7 +36,7 @@ class GapFiller:
         for count in np.unique(gaps[gaps > 0]):
             alike = np.flatnonzero(gaps == count)
             size = max(64, min(CHUNK, 2**22 // (count * x.shape[1])))
-            for rows in np.array_split(alike, -(-len(alike) // size)):
+            for rows in np.array_split(alike, pieces_needed(len(alike), size)):
                 local, relative = self._krige(place[rows], site[rows], *kernel)
                 missing = np.nonzero(np.isnan(x[rows]))[1].reshape(-1, count)
                 block = precision[missing[:, :, None], missing[:, None, :]]
@@ -53,15 +55,9 @@ class GapFiller:
 
     @cached_property
     def _spacing(self) -> float:
-        rows = slice(None, None, -(-len(self.x) // 1500))
-        return (
-            float(
-                np.quantile(
-                    self._search.nearest(self.place[rows], 4, self.site[rows])[0][:, -1], 0.75
-                )
-            )
-            + 1e-9
-        )
+        rows = evenly(len(self.x), TUNED_ON)
+        fourth = self._search.nearest(self.place[rows], 4, self.site[rows])[0][:, -1]
+        return float(np.quantile(fourth, 0.75)) + 1e-9
 
     @cached_property
     def _mean(self) -> np.ndarray:
@@ -74,7 +70,7 @@ class GapFiller:
     @cached_property
     def _errors(self) -> tuple[tuple[float, float], np.ndarray]:
         """The (range, nugget) with the least leave-one-out error, and the errors' precision."""
-        rows = np.unique(np.linspace(0, len(self.x) - 1, 1500).astype(int))
+        rows = np.unique(np.linspace(0, len(self.x) - 1, TUNED_ON).astype(int))
         place, site, x = self.place[rows], self.site[rows], self.x[rows]
 
         def errors(kernel: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,50 +1,109 @@
-"""Encoded rows, as tensors."""
+"""Encoded rows, as tensors: the one form in which members, the blend and the analyses see them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..codec import stored
 
-@dataclass
-class Points:
+R = TypeVar("R", bound="Rows")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns that are cut, joined and moved together. A column may be None, or rows itself."""
+
+    def _columns(self) -> list[Any]:
+        return [getattr(self, each.name) for each in fields(self)]
+
+    def _each(self: R, change: Callable[[Any], Any]) -> R:
+        return type(self)(*(None if each is None else change(each) for each in self._columns()))
+
+    def __len__(self) -> int:
+        return len(self._columns()[0])
+
+    def __getitem__(self: R, rows: Any) -> R:
+        if isinstance(rows, np.ndarray):
+            rows = torch.as_tensor(rows)
+        if not (isinstance(rows, Tensor) and rows.dtype == torch.int64):
+            return self._each(lambda column: column[rows])
+        flat = rows.flatten()  # several times faster than indexing
+        return self._each(
+            lambda c: c[rows]
+            if isinstance(c, Rows)
+            else c.index_select(0, flat.to(c.device)).view(*rows.shape, *c.shape[1:])
+        )
+
+    def to(self: R, device: torch.device) -> R:
+        return self._each(lambda column: column.to(device))
+
+    @classmethod
+    def joined(cls: type[R], parts: Sequence[R], join: Callable[..., Tensor] = torch.cat) -> R:
+        def one(columns: Any) -> Any:
+            if isinstance(columns[0], Rows):
+                return type(columns[0]).joined(columns, join)
+            return None if columns[0] is None else join(columns)
+
+        return cls(*map(one, zip(*(part._columns() for part in parts), strict=True)))
+
+    @classmethod
+    def restored(cls: type[R], **columns: Any) -> R:
+        return cls(**columns)._each(lambda c: c if isinstance(c, Rows) else torch.as_tensor(c))
+
+
+@stored("points", "place covariates ranks codes site noise order")
+@dataclass(frozen=True)
+class Points(Rows):
     """Any leading dimensions, then one for the columns."""
 
     place: Tensor  # scaled position; with time, that is the last column
-    x: Tensor  # standardised covariates, gaps filled
+    x: Tensor  # standardised covariates; NaN for a gap, until `gaps.py` has filled it
     ranks: Tensor  # their normal scores
-    codes: Tensor  # classes of the covariates that have many
+    codes: Tensor  # classes of the covariates that have many; 0 for unknown
     site: Tensor  # shared by training rows at one location; -1 for a new place
     noise: Tensor  # relative noise variance, from the exposure
     order: Tensor  # what the LSTM can scan by
 
-    def __len__(self) -> int:
-        return len(self.place)
-
-    def __getitem__(self, rows: Any) -> Points:
-        if isinstance(rows, np.ndarray):
-            rows = self.tensor(rows)
-        if isinstance(rows, Tensor) and rows.dtype == torch.int64:
-            # Several times faster than indexing.
-            columns = (getattr(self, each.name) for each in fields(self))
-            flat = rows.flatten()
-            return Points(
-                *(c.index_select(0, flat).view(*rows.shape, *c.shape[1:]) for c in columns)
-            )
-        return Points(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-    @classmethod
-    def stack(cls, parts: Sequence[Points]) -> Points:
-        return cls(*(torch.stack([getattr(p, each.name) for p in parts]) for each in fields(cls)))
-
     def tensor(self, values: np.ndarray) -> Tensor:
         """An array on the same device as these points."""
         return torch.as_tensor(values, device=self.place.device)
+
+
+@stored("samples", "points values gaps")
+@dataclass(frozen=True)
+class Samples(Rows):
+    """Points with a measured value."""
+
+    points: Points
+    y: Tensor  # for counts with an exposure, the rate
+    gaps: Tensor  # which cells of x were empty
+
+
+@dataclass(frozen=True)
+class Query(Rows):
+    """Points to predict at, with what is known of each besides. That stays on the CPU."""
+
+    points: Points
+    distance: Tensor  # from the nearest sample
+    gap: Tensor  # the variance that empty covariates add, on the target's scale
+    familiar_gap: Tensor  # the same, for gaps of a kind that training saw
+    exposure: Tensor | None
+    new_class: Tensor  # whether it has a class that training did not see
+
+
+@dataclass(frozen=True)
+class Estimate(Rows):
+    """What a member says of each row, or their blend; or, in a column each, all the members."""
+
+    mean: Tensor  # in the target's units
+    sd: Tensor  # on the scale of whoever says it
+    shape: Tensor | None = None  # standardised quantiles, from a member that learns a shape
 
 
 def array(values: Tensor) -> np.ndarray:

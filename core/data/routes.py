@@ -15,8 +15,8 @@ from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from .. import limits
+from ..codec import stored
 from ..errors import InputError
-from ..storage.codec import storable
 
 DIMENSIONS = 12
 LANDMARKS = 96
@@ -50,8 +50,8 @@ def _graph(lines: list[np.ndarray]) -> tuple[np.ndarray, sparse.csr_array]:
     return nodes, sparse.csr_array((length, (start, end)), shape=(len(nodes),) * 2)
 
 
-@storable
-@dataclass
+@stored("routes", "nodes embedding")
+@dataclass(frozen=True)
 class Routes:
     nodes: np.ndarray
     embedding: np.ndarray

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..codec import sent
 from ..errors import InputError
-from ..storage.codec import storable
 from . import columns
 from .folds import deal
 
@@ -47,7 +47,7 @@ _MEANINGS = {
 }
 
 
-@storable
+@sent("Scheme")
 @dataclass
 class Scheme:
     name: str = "random"

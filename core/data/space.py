@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..codec import stored
 from ..errors import InputError
-from ..storage.codec import storable
 from .routes import Routes
 from .table import Context
 
@@ -34,8 +34,8 @@ def _arc(chord: np.ndarray) -> np.ndarray:
     return 2 * EARTH_RADIUS * np.arcsin(np.minimum(chord / (2 * EARTH_RADIUS), 1))
 
 
-@storable
-@dataclass
+@stored("space", "origin axes flat unit routes")
+@dataclass(frozen=True)
 class Space:
     """Centred, scaled positions whose straight-line distances are the true ones.
 
@@ -63,8 +63,8 @@ class Space:
         else:
             space = cls(coords.mean(0), None)
         if context.lines:
-            space.routes = Routes.learn([space._metres(line) for line in context.lines])
-        space.unit = float(np.sqrt(space.place(coords).var(0).sum() / 2))
+            space = replace(space, routes=Routes.learn([*map(space._metres, context.lines)]))
+        space = replace(space, unit=float(np.sqrt(space.place(coords).var(0).sum() / 2)))
         if space.unit < 1e-9:
             raise InputError(
                 "All rows lie at one location, so there is no spatial pattern to learn."

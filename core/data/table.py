@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..storage.codec import storable
+from ..codec import sent
 
 
-@storable
+@sent("Table")
 @dataclass
 class Table:
     """Covariates by name, with a place for each row.
@@ -21,6 +21,7 @@ class Table:
     coords: np.ndarray
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     extras: dict[str, np.ndarray] = field(default_factory=dict)
+    ids: np.ndarray | None = None  # what the user knows the rows by; by default, their positions
 
     def __len__(self) -> int:
         return len(self.coords)
@@ -30,13 +31,14 @@ class Table:
             self.coords[rows],
             {name: values[rows] for name, values in self.columns.items()},
             {name: values[rows] for name, values in self.extras.items()},
+            None if self.ids is None else self.ids[rows],
         )
 
     def with_column(self, name: str, values: np.ndarray) -> Table:
-        return Table(self.coords, {**self.columns, name: values}, self.extras)
+        return replace(self, columns={**self.columns, name: values})
 
 
-@storable
+@sent("Context")
 @dataclass
 class Context:
     """What the columns and coordinates of a training table mean."""

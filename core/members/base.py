@@ -1,58 +1,34 @@
-"""What every member of the blend takes and gives."""
+"""A learner fits members on the folds; a member, bound to samples, is a predictor."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
-import torch
+from scipy import sparse
 from torch import Tensor
 
-from ..data.points import Points
-from ..data.scales import Scale
+from ..codec import stored
+from ..data.points import Estimate, Points, Samples, array
+from ..numerics.chunks import pieces_needed
+from ..progress import Progress
+from ..settings import Settings
+from ..targets.base import Target
+from ..targets.scales import Scale
 
-
-@dataclass
-class Samples:
-    points: Points
-    y: Tensor
-    timed: bool = False  # the last column of each place is time
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: np.ndarray) -> Samples:
-        return Samples(self.points[rows], self.y[self.points.tensor(rows)], self.timed)
-
-
-@dataclass
-class Estimate:
-    mean: Tensor  # in the target's units
-    sd: Tensor  # on the member's own scale
-    details: dict[str, Tensor] = field(default_factory=dict)
-
-    @classmethod
-    def joined(cls, parts: list[Estimate]) -> Estimate:
-        details = {
-            key: torch.cat([part.details[key] for part in parts]) for key in parts[0].details
-        }
-        return cls(torch.cat([p.mean for p in parts]), torch.cat([p.sd for p in parts]), details)
-
-
-@dataclass
-class Links:
-    """A number for each (query, sample) pair. A sample may repeat in a row: its values add up."""
-
-    index: Tensor
-    value: Tensor
+Parameters = dict[str, np.ndarray]
+T = TypeVar("T")
 
 
 class Predictor(Protocol):
+    """It may also have any of the abilities in `abilities.py`."""
+
     def estimate(self, query: Points) -> Estimate: ...
 
-    def influence(self, query: Points) -> Links:
-        """The change in the mean for a unit change in each sample's value."""
+    def influence(self, query: Points) -> sparse.csr_array:
+        """(queries, samples): the change in the mean for a unit change in each sample's value."""
 
 
 class Member(Protocol):
@@ -64,18 +40,82 @@ class Member(Protocol):
     @property
     def scale(self) -> Scale: ...
 
-    @property
-    def stops_early(self) -> bool:
-        """Whether the held-out rows decided how long it trained."""
-
     def bind(self, samples: Samples) -> Predictor: ...
 
 
-def support_at(distance: Tensor, reach: float) -> Tensor:
-    """1 within `reach` of the nearest sample, then falling smoothly to 0."""
-    return (
-        (1 - (distance / reach - 1).clamp(0, 1.2).square() / 1.44)
-        .clamp(min=0)
-        .square()
-        .masked_fill(distance > 2.2 * reach, 0)
-    )
+@stored("layout", "covariates classes dimensions timed spacing reach")
+@dataclass(frozen=True)
+class Layout:
+    """The sizes that the data give a member."""
+
+    covariates: int  # columns of x
+    classes: list[int]  # of each covariate that is held as codes
+    dimensions: int  # of a place, time included
+    timed: bool
+    spacing: float  # the typical distance between samples
+    reach: float  # a place further than this from every sample is unlike the training rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is settled before any learner starts."""
+
+    settings: Settings
+    samples: Samples
+    layout: Layout
+    unit: float  # the length of one unit of place, in metres
+    target: Target
+    scales: list[Scale]  # best first
+    held: list[np.ndarray]  # a mask for each fold
+
+    @property
+    def paired(self) -> list[np.ndarray]:
+        """The folds two at a time: a costly learner trains once for each pair."""
+        if len(self.held) <= 2:
+            return self.held
+        return [np.any(self.held[start : start + 2], 0) for start in range(0, len(self.held), 2)]
+
+    def without(self, mask: np.ndarray) -> Samples:
+        return self.samples[np.flatnonzero(~mask)]
+
+
+@dataclass(frozen=True)
+class Trained:
+    fits: Sequence[Member]  # for each fold, or each pair of folds: a member that never saw it
+    final: Member
+    stopped_early: bool = False  # the held-out rows decided how long it trained
+    always: bool = False  # keeps a small share even where it adds nothing
+    local: bool = False  # knows nothing of places far from the samples
+    anchor: bool = False  # far from the samples, its mean settles and its spread grows
+    standby: bool = False  # takes no share among the samples
+
+    def for_fold(self, fold: int, folds: int) -> Member:
+        return self.fits[fold // pieces_needed(folds, len(self.fits))]
+
+
+@dataclass(frozen=True)
+class Learner:
+    stage: str  # shown while it trains
+    fit: Callable[[Plan, np.random.Generator, Progress], list[Trained]]  # none, if it has no use
+    time: float = 1.0  # relative to the other learners
+    leads: bool = False  # runs on the calling thread, which alone may use torch's random numbers
+
+
+def averaged(fits: Sequence[Parameters]) -> Parameters:
+    """The mean of the folds' parameters has learned from every row, at no further cost."""
+    return {name: np.asarray(np.mean([each[name] for each in fits], 0)) for name in fits[0]}
+
+
+def links(index: Tensor, value: Tensor, samples: int) -> sparse.csr_array:
+    """(queries, samples), from each query's samples and their values. Repeats add up."""
+    count, width = value.shape
+    entries = (np.repeat(np.arange(count), width), array(index.expand_as(value)).ravel())
+    return sparse.csr_array((array(value.double()).ravel(), entries), (count, samples))
+
+
+def in_units(
+    weights: sparse.csr_array, scale: Scale, centre: Tensor, sd: Tensor, y: Tensor
+) -> sparse.csr_array:
+    """Influence, by the chain rule, from weights that act on the member's scale."""
+    slope = array(scale.expectation_slope(centre, sd))
+    return sparse.csr_array(weights * slope[:, None] * array(scale.slope(y)))

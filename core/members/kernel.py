@@ -5,7 +5,8 @@
     + Matérn in covariates and space  (smooth effects and their interactions)
     + terms for a shared class, a shared site, and what a place keeps through time
 
-Each covariate has its own scale in each term, and priors pull those scales together.
+Each covariate has its own scale in each term, and priors pull those scales together. A sum or a
+product of covariances is a covariance; the Matérn term has smoothness 3/2: (1 + d) exp(-d).
 """
 
 from __future__ import annotations
@@ -16,27 +17,19 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..chunks import chunks
+from ..codec import stored
 from ..data.points import Points
-from ..storage.codec import storable
-from .priors import Prior, Priors
+from ..numerics.chunks import chunks
+from ..numerics.distances import FARTHEST, distances
+from ..numerics.priors import Prior, Priors
+from .base import Layout
 
 ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
-FARTHEST = 30.0  # in ranges. A kernel is nil beyond, and an exponential that underflows is slow
+DIFFUSE = 30.0  # a prior spread so wide that the trend is as good as free, as in universal kriging
 
 
-def distances(
-    a: Tensor, b: Tensor, dtype: torch.dtype = torch.float64, most: float = math.inf
-) -> Tensor:
-    """All pairs, by one matrix product. Double precision keeps short distances exact enough."""
-    one_a, one_b = torch.ones_like(a[..., :1]), torch.ones_like(b[..., :1])
-    left = torch.cat([a, a.square().sum(-1, keepdim=True) + 1e-14, one_a], -1)
-    right = torch.cat([-2 * b, one_b, b.square().sum(-1, keepdim=True)], -1)
-    return (left @ right.mT).to(dtype).clamp_(1e-14, most**2).sqrt_()
-
-
-@storable
-@dataclass
+@stored("kernel", "covariates coded dimensions timed spacing classic")
+@dataclass(frozen=True)
 class KernelForm:
     """Which terms the kernel has."""
 
@@ -47,7 +40,14 @@ class KernelForm:
     spacing: float  # the typical distance between samples
     classic: bool  # universal kriging: a linear trend and an exponential covariance
 
+    @classmethod
+    def of(cls, layout: Layout) -> KernelForm:
+        counts = layout.covariates, len(layout.classes), layout.dimensions - layout.timed
+        return cls(*counts, layout.timed, layout.spacing, classic=False)
+
     def priors(self) -> Priors:
+        """Of logs, for a target of variance 1. A range starts between the samples' spacing and the
+        survey's size, and the covariates share one variance however many they are."""
         p, rate = self.covariates, -0.5 * math.log(4 * self.spacing)
         per_covariate = -0.5 * math.log(max(p, 1))
         return Priors(
@@ -76,11 +76,12 @@ class KernelForm:
 
 
 class Kernel:
-    """`offsets` may have a leading dimension, for one kernel to each batch of points."""
+    """`log` has a value for each of the form's priors. They may have leading dimensions, for one
+    kernel to each batch of points."""
 
-    def __init__(self, form: KernelForm, offsets: Tensor, slopes: Tensor) -> None:
+    def __init__(self, form: KernelForm, log: dict[str, Tensor], slopes: Tensor) -> None:
         self.form, self.slopes = form, slopes
-        self.log = {key: v[..., None, :] for key, v in form.priors().values(offsets).items()}
+        self.log = {name: value[..., None, :] for name, value in log.items()}
 
     def _size(self, name: str) -> Tensor:
         return self.log[name].exp()
@@ -113,8 +114,8 @@ class Kernel:
             return torch.cat([space, time], -1) * self._size(rate)
 
         one = torch.ones_like(space[..., :1])
-        slopes = 30.0 if form.classic else self._size("slope") * self._size("slopes")
-        constant = 30.0 if form.classic else self._size("constant").sqrt()
+        slopes = DIFFUSE if form.classic else self._size("slope") * self._size("slopes")
+        constant = DIFFUSE if form.classic else self._size("constant").sqrt()
         features = {
             "linear": torch.cat([one * constant, x * slopes], -1),
             "space": scaled(0, "space_rate"),

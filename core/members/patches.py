@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..data.neighbours import Search
+from ..numerics.neighbours import Search
 
 BLENDED = 4
 FAR_LEVELS = (8, 64)  # a patch also takes the nearest of every 8th and every 64th sample

@@ -10,22 +10,25 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
-from ..chunks import chunks
-from ..data.points import Points, array
-from ..data.scales import Scale
+from .. import sizes
+from ..codec import stored
+from ..data.points import Estimate, Points, Samples, array
+from ..numerics.chunks import chunks
+from ..numerics.distances import distances
+from ..numerics.optimiser import Adam, then_slowing
+from ..numerics.priors import Prior, Priors
+from ..numerics.ridge import ridge
+from ..numerics.solve import linear_weights
 from ..progress import Progress
-from ..storage.codec import storable
-from .base import Estimate, Links, Samples
-from .kernel import distances
-from .optimiser import Adam
-from .priors import Prior, Priors
-from .solve import linear_weights
-from .trend import ridge
+from ..targets.scales import Scale
+from .base import Learner, Parameters, Plan, Trained, averaged
 
-MOST_ROWS, MOST_COVARIATES = 1000, 40  # beyond these it costs much, and the others catch up
 QUERIES = 128  # rows scored at each step
+EVEN_WEIGHT = 0.02  # shared by all the samples, so that no local regression runs out of rows
+LOWEST_LEVEL = 0.2  # of the mean: a trend near zero must not give a sample all the weight
 
 
 def _priors(p: int) -> Priors:
@@ -39,63 +42,70 @@ def _priors(p: int) -> Priors:
     )
 
 
-@storable
-@dataclass
+@stored("local regression", "scale log_parameters trend")
+@dataclass(frozen=True)
 class LocalRegression:
     scale: Scale
-    offsets: np.ndarray
+    parameters: Parameters
     trend: np.ndarray
 
-    name, stops_early = "local regression", False
+    name = "local regression"
 
     def bind(self, samples: Samples) -> RegressionPredictor:
         tensor = samples.points.tensor
-        return RegressionPredictor(self.scale, tensor(self.offsets), tensor(self.trend), samples)
+        log = {name: tensor(value) for name, value in self.parameters.items()}
+        return RegressionPredictor(self.scale, log, tensor(self.trend), samples)
 
 
-def fit_regression(
-    runs: list[Samples], scale: Scale, steps: int, rng: np.random.Generator, progress: Progress
-) -> list[LocalRegression]:
-    priors = _priors(runs[0].points.x.shape[1])
+def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
+    if (
+        len(plan.samples) > sizes.SMALL
+        or not 0 < plan.layout.covariates <= sizes.REGRESSION_COLUMNS
+    ):
+        return []
+    runs, steps = list(map(plan.without, plan.held)), plan.settings.recipe.kernel_steps
+    priors, scale = _priors(plan.layout.covariates), Scale.learn("plain", array(plan.samples.y))
     trend = torch.stack([ridge(run.points.x, scale.forward(run.y)) for run in runs])
     offsets = trend.new_zeros(len(runs), priors.size, requires_grad=True)
     optimiser, rows = Adam([offsets], 0.15), min(map(len, runs))
     # The runs train side by side, so each gives the same number of rows.
-    cut = [run[rng.permutation(len(run))[:rows]] for run in runs]
-    stacked = Samples(
-        Points.stack([run.points for run in cut]), torch.stack([run.y for run in cut])
-    )
+    stacked = Samples.joined([run[rng.permutation(len(run))[:rows]] for run in runs], torch.stack)
     for step in range(steps):
         asked = (slice(None), stacked.points.tensor(rng.permutation(rows)[:QUERIES]))
-        predictor, query = (
-            RegressionPredictor(scale, offsets, trend, stacked),
-            stacked.points[asked],
-        )
-        weights, _ = predictor.weights(query, torch.float32)
+        predictor = RegressionPredictor(scale, priors.values(offsets), trend, stacked)
+        query = stacked.points[asked]
+        weights = predictor.coefficients(query, torch.float32)
         error = (weights @ predictor.z.float()[..., None])[..., 0] - predictor.z[asked]
         loss = rows / 2 * (error.square() / predictor.level(query) ** 0.5).mean(-1).log()
         (loss + priors.penalty(offsets)).sum().backward()
-        optimiser.step(min(1, 2 * (1 - step / steps)))
+        optimiser.step(then_slowing(step, steps))
         progress.done((step + 1) / steps)
-    return [LocalRegression(scale, array(a), array(b)) for a, b in zip(offsets, trend, strict=True)]
+    fits = [
+        LocalRegression(scale, priors.arrays(row), array(each))
+        for row, each in zip(offsets, trend, strict=True)
+    ]
+    parameters = averaged([each.parameters for each in fits])
+    return [Trained(fits, LocalRegression(scale, parameters, array(trend.mean(0))))]
 
 
 class RegressionPredictor:
-    def __init__(self, scale: Scale, offsets: Tensor, trend: Tensor, samples: Samples) -> None:
+    def __init__(
+        self, scale: Scale, log: dict[str, Tensor], trend: Tensor, samples: Samples
+    ) -> None:
         self.scale, self.trend, self.samples = scale, trend, samples
-        self.log = _priors(samples.points.x.shape[-1]).values(offsets[..., None, :])
+        self.log = {name: value[..., None, :] for name, value in log.items()}
         self.z = scale.forward(samples.y)
-        self.proportional = scale.name == "plain" and bool(samples.y.min() >= 0)
+        self.proportional = bool(samples.y.min() >= 0)
 
     def level(self, points: Points) -> Tensor:
         """The trend as a multiple of the mean: a positive quantity is noisier where it is large."""
         trend = (points.x.double() @ self.trend[..., 1:, None])[..., 0] + self.trend[..., :1]
         if not self.proportional:
             return torch.ones_like(trend)
-        return (1 + trend * self.scale.spread / self.scale.centre).clamp(min=0.2)
+        return (1 + trend * self.scale.spread / self.scale.centre).clamp(min=LOWEST_LEVEL)
 
-    def weights(self, query: Points, dtype: torch.dtype = torch.float64) -> tuple[Tensor, Tensor]:
-        """Each sample's coefficient in each query's mean, and its normalised weight."""
+    def coefficients(self, query: Points, dtype: torch.dtype = torch.float64) -> Tensor:
+        """Each sample's coefficient in each query's mean."""
         points, log = self.samples.points, self.log
         similarity, rate = (log["similarity"] + log["similarities"]).exp(), log["rate"].exp()
         unlike = distances(query.x * similarity, points.x * similarity, dtype)
@@ -106,20 +116,22 @@ class RegressionPredictor:
         score = (score - noise.to(dtype)).masked_fill(
             query.site[..., None] == points.site[..., None, :], -torch.inf
         )
-        weight = score.softmax(-1) + 0.02 / score.shape[-1] * score.isfinite()
+        weight = score.softmax(-1) + EVEN_WEIGHT / score.shape[-1] * score.isfinite()
         design, asked = (
             torch.cat([torch.ones_like(x[..., :1]), x], -1).to(dtype) for x in (points.x, query.x)
         )
         slopes = (log["penalty"] + log["penalties"]).exp() / 100 + 1e-5
         penalty = torch.cat([torch.zeros_like(slopes[..., :1]), slopes], -1).to(dtype)
-        return linear_weights(design, weight, penalty, asked), weight
+        return linear_weights(design, weight, penalty, asked)
 
     def estimate(self, query: Points) -> Estimate:
-        parts = [self.weights(query[rows])[0] for rows in chunks(len(query), 512)]
+        parts = [self.coefficients(query[rows]) for rows in chunks(len(query), 512)]
         centre = torch.cat([weights @ self.z for weights in parts])
         leverage = torch.cat([weights.square().sum(1) for weights in parts])
         return Estimate(self.scale.inverse(centre), (1 + leverage).sqrt())
 
-    def influence(self, query: Points) -> Links:
-        weights = self.weights(query)[0]
-        return Links(query.tensor(np.arange(len(self.z))).expand_as(weights), weights)
+    def influence(self, query: Points) -> sparse.csr_array:
+        return sparse.csr_array(array(self.coefficients(query)))
+
+
+LEARNER = Learner("Fitting local regression", _fit, time=0.5)

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..chunks import chunks
-from ..data.neighbours import Search
+from ..codec import stored
 from ..data.points import Points, array
-from ..storage.codec import storable
+from ..numerics.chunks import chunks
+from ..numerics.neighbours import Search
 
 DEPTH, BINS = 4, 48
 RATE, PENALTY = 0.15, 5.0
@@ -29,8 +29,8 @@ def _position(points: Points) -> Tensor:
     return (points.ranks - _LOW) * (BINS / (_HIGH - _LOW))
 
 
-@storable
-@dataclass
+@stored("trees", "columns edges leaves")
+@dataclass(frozen=True)
 class Trees:
     columns: np.ndarray  # (trees, DEPTH)
     edges: np.ndarray  # (trees, DEPTH), in bins

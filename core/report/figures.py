@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..analysis.evaluation import Evaluation
-from ..analysis.scores import LEVELS
+from ..numerics.chunks import evenly
+from ..targets.scores import LEVELS
 
 INK, GREY = "#23608f", "#8a949c"
 MOST_POINTS = 6000
@@ -29,10 +30,10 @@ def _address(axes: Axes) -> str:
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def _shown(evaluation: Evaluation) -> tuple[slice, float]:
+def _shown(evaluation: Evaluation) -> tuple[np.ndarray, float]:
     """Which rows to draw, and a marker size to suit their number."""
     count = len(evaluation.observed)
-    return slice(None, None, -(-count // MOST_POINTS)), float(np.clip(6000 / count, 4, 30))
+    return evenly(count, MOST_POINTS), float(np.clip(6000 / count, 4, 30))
 
 
 def observed_against_predicted(evaluation: Evaluation) -> str:

@@ -10,8 +10,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..analysis.evaluation import Evaluation
 from ..analysis.methods import METHODS, OURS
+from ..numerics import TINY
 from ..readable import readable
-from ..settings import OPTIONS
+from ..settings import OPTIONS, sections
 from ..versions import versions
 from . import figures
 
@@ -20,10 +21,7 @@ def _settings(evaluation: Evaluation) -> dict[str, object]:
     settings, shown = evaluation.description.settings, {}
     for name, spec in OPTIONS.items():
         value = getattr(settings, name)
-        relevant = (spec.section == "gwr") == (
-            settings.preset == "gwr"
-        ) and settings.preset != "kriging"
-        if relevant or spec.section == "main" or name == "seed":
+        if spec.section in sections(settings.preset, settings.network):
             shown[spec.label] = (spec.choices or {}).get(
                 value, spec.zero if spec.zero and not value else value
             )
@@ -33,27 +31,35 @@ def _settings(evaluation: Evaluation) -> dict[str, object]:
     }
 
 
-def write_report(path: str, evaluation: Evaluation, notes: list[str]) -> None:
+def _standings(evaluation: Evaluation) -> list[tuple[str, str, float]]:
+    """For each leading error: its name, the best other method, and our error over that one's."""
+    scores, standings = evaluation.scores, []
+    for key, score in evaluation.description.kind.scores.items():
+        if score.ranks:
+            best, rival = min((each[key], name) for name, each in scores.items() if name != OURS)
+            standings.append((score.label, METHODS[rival], scores[OURS][key] / (best + TINY)))
+    return standings
+
+
+def write_report(path: str, evaluation: Evaluation) -> None:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
     environment.filters |= {"number": readable, "percent": "{:.0%}".format}
-    scores = evaluation.scores
-    rival = min((name for name in scores if name != OURS), key=lambda name: scores[name]["crps"])
+    scores, kind = evaluation.scores, evaluation.description.kind
+    errors = [key for key, score in kind.scores.items() if score.is_error]
     page = environment.get_template("report.html").render(
         e=evaluation,
         d=evaluation.description,
         ours=scores[OURS],
-        rival=METHODS[rival],
+        standings=_standings(evaluation),
         methods=METHODS,
         gates={OPTIONS[name].label: gate for name, gate in evaluation.description.gates.items()},
-        gain=1 - scores[OURS]["crps"] / (scores[rival]["crps"] + 1e-300),
-        best={key: min(each[key] for each in scores.values()) for key in ("rmse", "mae", "crps")},
+        best={key: min(each[key] for each in scores.values()) for key in errors},
         losh=np.quantile(evaluation.losh, [0.05, 0.95]),
         scatter=figures.observed_against_predicted(evaluation),
         calibration=figures.calibration(evaluation),
         residual_map=figures.residual_map(evaluation),
-        notes=dict.fromkeys(notes),
         settings=_settings(evaluation),
         versions=versions(),
         today=date.today().isoformat(),

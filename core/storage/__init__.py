@@ -1,1 +1,1 @@
-"""Model files, and the encoding that they share with messages to the worker."""
+"""Model files."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..codec import sent, stored
+from ..kinds import KINDS, Kind
 from ..settings import Settings
-from .codec import storable
 
 
-@storable
+@stored("origin", "layer crs extent model_crs metres_per_unit rasters dates band_names class_names")
+@sent("Origin")
 @dataclass
 class Origin:
     """Where the training rows came from. Empty for a model fitted from arrays."""
@@ -25,7 +27,12 @@ class Origin:
     class_names: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
-@storable
+@stored(
+    "description",
+    "settings target columns covariates classes extra_names geographic rows bounds scale kind "
+    "shares gates scores linear_scores origin decisions",
+)
+@sent("Description")
 @dataclass
 class Description:
     settings: Settings
@@ -38,9 +45,14 @@ class Description:
     rows: int
     bounds: list[float]  # xmin, ymin, xmax, ymax of the model's own coordinates
     scale: str
-    family: str
+    kind_name: str  # a key of `KINDS`
     shares: dict[str, float]  # of each member in the blend
     gates: dict[str, float]  # of each pathway in the network
     scores: dict[str, float]  # out of fold
     linear_scores: dict[str, float]  # of least squares, on the same folds
     origin: Origin
+    decisions: list[str] = field(default_factory=list)  # all that was decided about the data
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.kind_name]

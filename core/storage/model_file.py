@@ -12,23 +12,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import limits
+from ..codec import stored
 from ..errors import GnnwrError, ModelFileError
+from ..kinds import KINDS
+from ..recipes import RECIPES
 from .atomic import replacing
-from .codec import decode, encode
 from .description import Description
+from .format_1 import upgraded_description, upgraded_model
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..ensemble.model import Model
 
-KIND, VERSION = "deep-gnnwr-model", 1
-MOST_JSON_BYTES = 2**28
+KIND, VERSION = "deep-gnnwr-model", 2
+# Parsed JSON takes some fifteen times its size. QGIS itself reads the header, so that one is tight.
+MOST_BYTES = {"header.json": 2**22, "model.json": 2**26}
 PathLike = str | os.PathLike[str]
 
 
 def save(path: PathLike, model: Model, description: Description) -> None:
     arrays: list[np.ndarray] = []
-    header = {"kind": KIND, "version": VERSION, "description": encode(description, arrays)}
-    documents = {"header.json": header, "model.json": encode(model, arrays)}
+    header = {"kind": KIND, "version": VERSION, "description": stored.encode(description, arrays)}
+    documents = {"header.json": header, "model.json": stored.encode(model, arrays)}
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, document in documents.items():
             archive.writestr(zipfile.ZipInfo(name), json.dumps(document))
@@ -57,8 +61,8 @@ def _opened(path: PathLike) -> Iterator[tuple[zipfile.ZipFile, Any]]:
 
 def _header(path: PathLike, archive: zipfile.ZipFile) -> Any:
     entries = archive.infolist()
-    text = sum(entry.file_size for entry in entries if entry.filename.endswith(".json"))
-    if sum(entry.file_size for entry in entries) > limits.MODEL_BYTES or text > MOST_JSON_BYTES:
+    swollen = any(entry.file_size > MOST_BYTES.get(entry.filename, np.inf) for entry in entries)
+    if swollen or sum(entry.file_size for entry in entries) > limits.MODEL_BYTES:
         raise ModelFileError(f"{path} unpacks to more than the limit for a model file.")
     header = json.loads(archive.read("header.json")) if "header.json" in archive.namelist() else {}
     if header.get("kind") != KIND:
@@ -71,14 +75,43 @@ def _header(path: PathLike, archive: zipfile.ZipFile) -> Any:
     return header
 
 
+def _description(header: Any) -> Description:
+    tree = header["description"]
+    return upgraded_description(tree) if header["version"] == 1 else stored.decode(tree, [])
+
+
 def read_description(path: PathLike) -> Description:
     with _opened(path) as (_, header):
-        return decode(header["description"], [])
+        return _description(header)
+
+
+def _check_numbers(tree: Any) -> None:
+    """Of an encoded model. Only a limit may be infinite, and nothing is NaN."""
+    if isinstance(tree, (float, np.ndarray)) and not np.isfinite(tree).all():
+        raise ValueError("a number is not finite")
+    if isinstance(tree, dict) and tree["tag"] == "bounds":
+        if not tree["low"] <= tree["high"]:
+            raise ValueError("the limits are out of order")
+    elif isinstance(tree, dict):
+        _check_numbers(list(tree["items"].values() if tree["tag"] == "map" else tree.values()))
+    elif isinstance(tree, list):
+        for item in tree:
+            _check_numbers(item)
+
+
+def register_classes() -> None:
+    """Imports everything that a model can hold. That brings torch, so QGIS must never call it."""
+    from .. import members, targets
+    from ..ensemble import model  # noqa: F401
+
+    for kind in KINDS:
+        targets.target_class(kind)
+    for name in {"network"}.union(*(recipe.learners for recipe in RECIPES.values())):
+        members.learner(name)
 
 
 def load(path: PathLike) -> tuple[Model, Description]:
-    from .. import fitting  # noqa: F401 (registers every class that a model can hold)
-
+    register_classes()
     with _opened(path) as (archive, header):
         if archive.testzip():
             raise zipfile.BadZipFile
@@ -87,5 +120,8 @@ def load(path: PathLike) -> tuple[Model, Description]:
             np.lib.format.read_array(archive.open(f"arrays/{number}.npy"), allow_pickle=False)
             for number in range(count)
         ]
-        model = decode(json.loads(archive.read("model.json")), arrays)
-        return model, decode(header["description"], arrays)
+        read = upgraded_model if header["version"] == 1 else stored.decode
+        model = read(json.loads(archive.read("model.json")), arrays)
+        held: list[np.ndarray] = []
+        _check_numbers([stored.encode(model, held), held])
+        return model, _description(header)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -17,13 +17,14 @@ from ..analysis.summary import describe
 from ..analysis.validation import validate as cross_validate
 from ..data.schemes import Scheme
 from ..data.table import Context, Table
-from ..devices import choose_device
-from ..fitting import fit
-from ..model import Model
-from ..progress import Event, Progress
+from ..ensemble.model import Model
+from ..ensemble.panel import groups
+from ..numerics.devices import choose_device
+from ..progress import Progress
 from ..settings import Settings
 from ..storage import model_file
 from ..storage.description import Origin
+from ..training.fitting import fit
 from ..versions import versions
 from .messages import Request
 from .products import PRODUCTS, Columns, Product, compute
@@ -59,23 +60,12 @@ def _loaded(path: str) -> Loaded:
     return _load(path, (status.st_mtime_ns, status.st_size, status.st_ino))
 
 
-def _recording(progress: Progress, notes: list[str]) -> Progress:
-    def send(event: Event) -> None:
-        if "note" in event:
-            notes.append(event["note"])
-        progress.send(event)
-
-    return replace(progress, send=send)
-
-
-def _answer(
-    evaluation: Evaluation, report: str, notes: list[str], progress: Progress
-) -> dict[str, Any]:
+def _answer(evaluation: Evaluation, report: str, progress: Progress) -> dict[str, Any]:
     if report:
         from ..report.page import write_report  # matplotlib is slow to import
 
         progress.part(1, 1, "Writing the report")
-        write_report(report, evaluation, notes)
+        write_report(report, evaluation)
     return {
         "description": evaluation.description,
         "rows": evaluation.rows,
@@ -96,16 +86,15 @@ def train(
     origin: Origin,
     notes: list[str],
     report: str,
-    ids: np.ndarray,
     path: str,
     importance: bool,
 ) -> dict[str, Any]:
     end = 0.85 if report or importance else 1
-    result = fit(table, target, context, settings, _recording(progress.part(0, end), notes), ids)
-    description = describe(result, context, origin)
+    result = fit(table, target, context, settings, progress.part(0, end).recording(notes))
+    description = describe(result, context, origin, notes)
     model_file.save(path, result.model, description)
     evaluation = evaluate_fit(result, description, end < 1, progress.part(end, 1))
-    return _answer(evaluation, report, notes, progress)
+    return _answer(evaluation, report, progress)
 
 
 def validate(
@@ -121,9 +110,9 @@ def validate(
     fold_values: np.ndarray | None,
 ) -> dict[str, Any]:
     evaluation = cross_validate(
-        table, target, context, settings, scheme, fold_values, origin, _recording(progress, notes)
+        table, target, context, settings, scheme, fold_values, origin, notes, progress
     )
-    return _answer(evaluation, report, notes, progress)
+    return _answer(evaluation, report, progress)
 
 
 def columns(
@@ -133,24 +122,23 @@ def columns(
         from .cluster import on_cluster
 
         return on_cluster(scheduler, path, tables, request, progress)
-    parts = (progress.part(n / len(tables), (n + 1) / len(tables)) for n in range(len(tables)))
     return [
         _loaded(path).columns(table, request, part)
-        for table, part in zip(tables, parts, strict=True)
+        for table, part in zip(tables, progress.split(len(tables)), strict=True)
     ]
 
 
 def attention(progress: Progress, path: str, table: Table, device: str) -> Columns:
     model = _loaded(path).on(device, 0)
-    rows = np.flatnonzero(model.predictable(table))
+    rows = np.flatnonzero(model.queries.predictable(table))
     if not len(rows):
         return {}
     query, parts = model.query(table.take(rows), progress), []
-    groups = model.groups(query, 256)
-    for number, some in enumerate(groups, 1):
+    batches = groups(query.points, 256)
+    for number, some in enumerate(batches, 1):
         parts.append(attention_links.links(model, query[some], table.coords[rows[some]]))
         parts[-1]["place"] = rows[some][parts[-1]["place"]]
-        progress.done(number / len(groups))
+        progress.done(number / len(batches))
     order = np.argsort(np.concatenate([part["place"] for part in parts]), kind="stable")
     return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 

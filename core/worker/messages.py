@@ -8,12 +8,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..storage.codec import decode, encode, storable
+from ..codec import sent
 
 
 def write(stream: IO[bytes], message: Any) -> None:
     arrays: list[np.ndarray] = []
-    tree = encode(message, arrays)
+    tree = sent.encode(message, arrays)
     stream.write(
         json.dumps([tree, [(each.dtype.str, each.shape) for each in arrays]]).encode() + b"\n"
     )
@@ -31,10 +31,10 @@ def read(stream: IO[bytes]) -> Any:
     for each in arrays:
         if stream.readinto(each.reshape(-1).view(np.uint8)) < each.nbytes:  # type: ignore[attr-defined]
             raise EOFError
-    return decode(tree, arrays)
+    return sent.decode(tree, arrays)
 
 
-@storable
+@sent("Request")
 @dataclass
 class Request:
     """What to compute at each place."""

@@ -10,13 +10,14 @@ from ..analysis.applicability import Applicability
 from ..analysis.coefficients import LocalEffects
 from ..analysis.interpretation import Interpretation
 from ..analysis.simulation import Simulation
-from ..chunks import side_by_side
 from ..data.columns import likely_fill
 from ..data.covariates import Quantity
+from ..data.points import Query
 from ..data.table import Table
-from ..distributions.counts import NegativeBinomial
-from ..model import GROUP, Model, Query
-from ..naming import quantile_name
+from ..ensemble.model import Model
+from ..ensemble.panel import GROUP, groups
+from ..numerics.chunks import side_by_side
+from ..numerics.distances import FADED
 from ..progress import SILENT, Progress
 
 Columns = dict[str, np.ndarray]
@@ -30,21 +31,9 @@ def _predictions(
 
     def product(query: Query) -> Columns:
         predicted = model.distribution(query)
-        columns = {
-            "pred_mean": predicted.mean,
-            "pred_var": predicted.variance,
-            "pred_sd": np.sqrt(predicted.variance),
-        }
-        if quantiles:
-            columns |= zip(
-                map(quantile_name, quantiles),
-                predicted.quantile(np.divide(quantiles, 100)).T,
-                strict=True,
-            )
-        if threshold is not None:
-            columns["p_exceed"] = predicted.exceedance(threshold)
-        if isinstance(predicted, NegativeBinomial) and "exposure" in model.encoding.extras:
-            columns["pred_rate"] = predicted.rate
+        columns = model.blend.target.columns(predicted, quantiles, threshold)
+        if "exposure" in model.encoding.extras:
+            columns |= predicted.per_exposure()
         if judge:
             columns["outside"] = judge(query)
         return columns
@@ -92,7 +81,9 @@ def compute(
     model: Model, product: Product, group: int, table: Table, strict: list[str], progress: Progress
 ) -> Columns:
     """A row that cannot be predicted gets NaN."""
-    rows = np.flatnonzero(model.predictable(table) & _has_data(model, table, strict, progress))
+    rows = np.flatnonzero(
+        model.queries.predictable(table) & _has_data(model, table, strict, progress)
+    )
     if not len(rows):
         # One made-up place tells the columns' names.
         extras = {
@@ -103,19 +94,19 @@ def compute(
         names = product(model.query(Table(model.coords[:1], {}, extras)))
         return {name: np.full(len(table), np.nan) for name in names}
     query, columns = model.query(table.take(rows), progress), {}
-    if not model.support(query[np.arange(0, len(rows), -(-len(rows) // 200))]).any():
+    if query.distance.min() > FADED * model.reach:
         progress.note(
             "Some places are far from every sample, in space or time, so their predictions say "
             "little."
         )
-    groups = model.groups(query, group)
-    answers = side_by_side(lambda some: product(query[some]), groups)
-    for number, (some, answer) in enumerate(zip(groups, answers, strict=True), 1):
+    batches = groups(query.points, group)
+    answers = side_by_side(lambda some: product(query[some]), batches)
+    for number, (some, answer) in enumerate(zip(batches, answers, strict=True), 1):
         for name, values in answer.items():
             if name not in columns:
                 columns[name] = np.full(
                     len(table), np.nan, dtype=np.result_type(values, np.float32)
                 )
             columns[name][rows[some]] = values
-        progress.done(number / len(groups))
+        progress.done(number / len(batches))
     return columns

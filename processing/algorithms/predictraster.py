@@ -95,6 +95,9 @@ class PredictRaster(Algorithm):
         )
         if not wanted:
             raise InputError(f"Choose at least one output: {', '.join(OUTPUTS)}.")
+        offered = [*self.model.description.kind.outputs, "APPLICABILITY"]
+        if lacking := [name for name in wanted if name not in offered]:
+            raise InputError(f"This model has no {lacking[0]}. It gives: {', '.join(offered)}.")
         if "EXCEEDANCE" in wanted and threshold is None:
             raise InputError("The probability of passing a threshold needs a threshold.")
         if "QUANTILE_BANDS" in wanted and not quantiles:

@@ -37,7 +37,7 @@ class Train(Algorithm):
         arguments, ids, _ = self.inputs.read(run, run.progress.part(0, 0.05))
         progress = run.progress.part(0.05, 0.95)
         answer = run.call(
-            "train", progress, ids=ids, importance=run.given("IMPORTANCE"), **files, **arguments
+            "train", progress, importance=run.given("IMPORTANCE"), **files, **arguments
         )
         shares = ", ".join(
             f"{name} {share:.0%}" for name, share in answer["description"].shares.items()

@@ -225,7 +225,7 @@ class TrainingInputs:
         )
         crs = self.source.sourceCrs()
         frame = Frame.choose(
-            points, crs, self.settings.is_classic, run.context.transformContext(), progress
+            points, crs, self.settings.recipe.keeps_crs, run.context.transformContext(), progress
         )
         coords = frame.into_checked(points, crs)
         located = points[np.isfinite(points).all(1) & ~strays(coords, frame.crs.isGeographic())]
@@ -250,7 +250,7 @@ class TrainingInputs:
         lines = read_lines(self.lines, crs, frame) if self.lines is not None else []
         arguments = {
             "table": Table(
-                coords, covariates, {role: columns[name] for role, name in self.extras.items()}
+                coords, covariates, {role: columns[name] for role, name in self.extras.items()}, ids
             ),
             "target": columns[self.target],
             "context": Context(

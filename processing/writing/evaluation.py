@@ -14,7 +14,7 @@ from qgis.core import (
 )
 
 from ...core.analysis.methods import METHODS, OURS
-from ...core.readable import readable
+from ...core.kinds import KINDS
 from ..algorithm import Algorithm
 from ..reading.coordinates import Crs
 from ..reading.features import batches
@@ -23,17 +23,6 @@ from ..text import tr
 from .loading import present
 from .styles import Graded
 from .vectors import NUMBER, TEXT, ExtendedLayer, Sink, make_fields
-
-SCORES = {
-    "rmse": ("RMSE", "RMSE"),
-    "mae": ("MAE", "MAE"),
-    "bias": ("BIAS", "Bias"),
-    "r2": ("R2", "R²"),
-    "crps": ("CRPS", "CRPS"),
-    "coverage50": ("COVERAGE_50", "Coverage of the 50% interval"),
-    "coverage90": ("COVERAGE_90", "Coverage of the 90% interval"),
-    "coverage95": ("COVERAGE_95", "Coverage of the 95% interval"),
-}
 
 
 def declare(algorithm: Algorithm, rivals: list[str], by_default: bool) -> None:
@@ -61,12 +50,16 @@ def declare(algorithm: Algorithm, rivals: list[str], by_default: bool) -> None:
         ),
         "A table of how much the held-out RMSE rises, in percent, when each covariate is shuffled.",
     )
-    numbers = dict(SCORES.values()) | {
+    scores = [score for kind in reversed(KINDS.values()) for score in kind.scores.values()]
+    numbers = {score.result: score.label for score in scores} | {
         "MORANS_I": "Moran's I of the residuals",
         "LOSH": "Mean LOSH of the target",
     }
     numbers |= {
-        f"{key}_{score}": f"{score} of {key}" for key in rivals for score in ("RMSE", "CRPS")
+        f"{key}_{score.result}": f"{score.label} of {key}"
+        for key in rivals
+        for score in scores
+        if score.ranks
     }
     for name, label in numbers.items():
         algorithm.addOutput(QgsProcessingOutputNumber(name, tr(label)))
@@ -82,17 +75,14 @@ def stage_report(run: Run) -> str:
 def write(
     run: Run, source: QgsProcessingFeatureSource, ids: np.ndarray, answer: dict[str, Any]
 ) -> None:
-    for method, scores in answer["scores"].items():
-        text = ", ".join(
-            f"{label} {readable(scores[key])}"
-            for key, (_, label) in SCORES.items()
-            if key != "coverage95"
-        )
+    for method, values in answer["scores"].items():
+        scores = [(score, values[key]) for key, score in answer["description"].kind.scores.items()]
+        text = ", ".join(f"{score.label} {score.show(value)}" for score, value in scores)
         run.feedback.pushInfo(f"{METHODS[method]}, on held-out rows: {text}")
         if method == OURS:
-            run.results |= {name: scores[key] for key, (name, _) in SCORES.items()}
+            run.results |= {score.result: value for score, value in scores}
         else:
-            run.results |= {f"{method}_{key.upper()}": scores[key] for key in ("rmse", "crps")}
+            run.results |= {f"{method}_{s.result}": value for s, value in scores if s.ranks}
     run.results |= {"MORANS_I": answer["morans_i"], "LOSH": answer["losh"]}
     if run.given("IMPORTANCE"):
         fields = make_fields({"covariate": TEXT, "rmse_rise": NUMBER})

@@ -1,22 +1,26 @@
 """The default model against known truths."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from scipy import stats
-from scipy.spatial import KDTree
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from deep_gnnwr.core import DeepGNNWR, Settings
 from deep_gnnwr.core.analysis.attention import links
 from deep_gnnwr.core.data.synthetic import example, river
 from deep_gnnwr.core.data.table import Context, Table
-from deep_gnnwr.core.fitting import fit
-from deep_gnnwr.core.members import kriging
+from deep_gnnwr.core.ensemble.panel import Panel
+from deep_gnnwr.core.members import learner, solver
 from deep_gnnwr.core.progress import SILENT
-from deep_gnnwr.tests.helpers import coverage, field, meuse, rmse
+from deep_gnnwr.core.recipes import RECIPES
+from deep_gnnwr.core.training.fitting import fit
+from deep_gnnwr.core.training.planning import make_plan
+from deep_gnnwr.core.training.survey import usable_rows
+from deep_gnnwr.tests.helpers import coverage, field, meuse, rmse, survey
 
 
 @pytest.mark.parametrize("repeats", [1, 6])
@@ -30,21 +34,43 @@ def test_pure_noise_scores_no_better_than_its_mean(repeats):
     model = DeepGNNWR().fit(rng.normal(size=(240, 3)), y + rng.normal(0, 0.1, 240), coords)
     assert model.description_.scores["r2"] < 0.03
     new = model.predict_distribution(rng.normal(size=(500, 3)), rng.random((500, 2)))
-    assert coverage(new, rng.normal(size=500)) > 0.8
+    assert 0.8 < coverage(new, rng.normal(size=500)) < 0.97
+
+
+@pytest.mark.parametrize(
+    "name", ["kriging", "boosting", "regression", "network", "gwr", "universal"]
+)
+def test_a_folds_member_learns_nothing_from_the_rows_that_it_predicts(name):
+    """With those rows' values changed, it comes out the same, and the other folds' do not."""
+    x, y, coords = survey(180)
+    y, settings = y + 4 * (x[:, 1] > 0), Settings(distribution="diffusion", steps=2)
+    table = Table(coords, {"a": x[:, 0], "b": x[:, 1]})
+    rows = usable_rows(table, y, Context(), settings, SILENT)
+    _, plan = make_plan(rows, Context(), settings, SILENT)
+    # Six trees and two steps leave nothing for the held-out rows to stop early.
+    held, shuffled = np.flatnonzero(plan.held[0]), plan.samples.y.clone()
+    shuffled[held] += 0.3 * torch.tensor(np.random.default_rng(0).normal(size=len(held)))
+    answers = []
+    with mock.patch.dict(RECIPES, balanced=replace(RECIPES["balanced"], trees=6)):
+        for values in (plan.samples.y, shuffled):
+            changed = replace(plan, samples=replace(plan.samples, y=values))
+            (trained,) = learner(name).fit(changed, np.random.default_rng(0), SILENT)[:1]
+            panels = (Panel([trained.for_fold(n, 6)], plan.without(plan.held[0])) for n in (0, 5))
+            points, asked = plan.samples.points[held], torch.ones(len(held), 1, dtype=bool)
+            estimates = [panel.estimates(points, asked, shaped=True) for panel in panels]
+            answers.append(
+                [np.hstack([c for c in vars(e).values() if c is not None]) for e in estimates]
+            )
+    np.testing.assert_allclose(answers[0][0], answers[1][0], rtol=1e-5, atol=1e-5)
+    assert not np.allclose(answers[0][1], answers[1][1], rtol=1e-5, atol=1e-5)
 
 
 def test_a_held_out_row_is_no_sample_of_the_model_that_predicts_it():
     rng = np.random.default_rng(0)
-    result = fit(
-        Table(rng.random((40, 2)).repeat(3, 0)),
-        rng.normal(size=120),
-        Context(),
-        Settings("fast"),
-        SILENT,
-    )
-    assert sorted(result.held) == list(range(120))
-    for fold in result.folds:
-        assert KDTree(fold.model.coords).query(result.model.coords[fold.rows])[0].min() > 0
+    table = Table(rng.random((40, 2)).repeat(3, 0))
+    result = fit(table, rng.normal(size=120), Context(), Settings("fast"), SILENT)
+    assert sorted(result.model.held) == list(range(120))
+    assert all(fold.query.distance.min() > 0 for fold in result.folds)
 
 
 @pytest.mark.parametrize("stretch", [1, 6])
@@ -177,8 +203,10 @@ def test_single_precision_does_not_show_in_the_results(noise, monkeypatch):
     y = np.sin(5 * coords[:, 0]) + np.tanh(x[:, 0]) + rng.normal(0, noise, 700)
     model = DeepGNNWR("fast", network=False).fit(x[:400], y[:400], coords[:400])
     usual = model.predict_distribution(x, coords)
-    monkeypatch.setattr(kriging.KrigingPredictor, "dtype", torch.float64)
-    model.model_ = replace(model.model_)  # without its solved patches
+    monkeypatch.setattr(solver.KrigingPredictor, "dtype", torch.float64)
+    model.model_ = replace(
+        model.model_, panel=replace(model.model_.panel)
+    )  # without its solved patches
     exact = model.predict_distribution(x, coords)
     assert (np.abs(usual.mean - exact.mean) < 0.01 * np.sqrt(exact.variance)).all()
     np.testing.assert_allclose(usual.variance, exact.variance, rtol=0.01)

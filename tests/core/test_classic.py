@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from mgwr.gwr import GWR
 from mgwr.sel_bw import Sel_BW
 from pykrige.ok import OrdinaryKriging
@@ -60,7 +59,7 @@ def test_the_automatic_bandwidth_is_as_good_as_mgwrs(counties):
     x, y, coords = counties
     data = (coords, y[:, None], np.column_stack(list(x.values())))
     widths = (
-        DeepGNNWR("gwr").fit(x, y, coords).model_.members[0].bandwidth,
+        DeepGNNWR("gwr").fit(x, y, coords).model_.panel.members[0].bandwidth,
         Sel_BW(*data, n_jobs=1).search(),
     )
     ours, theirs = (GWR(*data, round(width), n_jobs=1).fit().aicc for width in widths)
@@ -74,18 +73,18 @@ def test_kriging_matches_pykrige_with_the_same_variogram(size, tolerance):
     coords, asked = rng.random((size, 2)), rng.random((200, 2))
     y = field(rng, coords, 0.3) + rng.normal(0, 0.2, size)
     model = DeepGNNWR("kriging").fit(None, y, coords).model_
-    kriging, scale = model.predictors[0], model.members[0].scale
+    kriging, scale = model.panel.predictors[0], model.panel.members[0].scale
     sizes = {
         name: float(kriging.kernel.log[name].exp())
         for name in ("space", "site", "noise", "exposure_noise")
     }
     nugget = sum(sizes.values()) - sizes["space"]
-    with torch.no_grad():
-        query = model.query(Table(asked))
-        ours = kriging.estimate(query.points)
+    query = model.query(Table(asked))
+    ours = model.distribution(query)
     # In the kernel's own stretched space the range is 1, which PyKrige calls 3.
     known, new = (
-        kriging.features(points)["space"].numpy() for points in (model.samples.points, query.points)
+        kriging.features(points)["space"].numpy()
+        for points in (model.panel.samples.points, query.points)
     )
     variogram = {
         "psill": sizes["space"] * scale.spread**2,
@@ -96,4 +95,7 @@ def test_kriging_matches_pykrige_with_the_same_variogram(size, tolerance):
         "points", *new.T
     )
     assert rmse(ours.mean, mean) < tolerance * y.std()
-    np.testing.assert_allclose(ours.sd * scale.spread, np.sqrt(variance), rtol=2 * tolerance)
+    # Users get PyKrige's spread times one factor from the held-out rows, which is near 1 here.
+    ratio = np.sqrt(ours.variance / variance)
+    np.testing.assert_allclose(ratio, np.median(ratio), rtol=2 * tolerance)
+    assert np.median(ratio) == pytest.approx(1, abs=0.1)

@@ -4,10 +4,10 @@ import torch
 from scipy import stats
 
 from deep_gnnwr.core import DeepGNNWR
-from deep_gnnwr.core.analysis.scores import LEVELS, score
 from deep_gnnwr.core.data.synthetic import example
-from deep_gnnwr.core.distributions.curve import SCORES
-from deep_gnnwr.core.distributions.mixture import Mixture
+from deep_gnnwr.core.targets.curve import SCORES
+from deep_gnnwr.core.targets.mixture import Mixture
+from deep_gnnwr.core.targets.scores import LEVELS, score
 from deep_gnnwr.tests.helpers import coverage, rmse, survey
 
 
@@ -99,4 +99,4 @@ def test_counts_recover_the_rate_with_many_zeros():
         [reference.cdf(y[new]), reference.var()],
         rtol=1e-6,
     )
-    assert coverage(model.predict_distribution(x[new], coords[new]), rate[new]) > 0.7
+    assert 0.7 < coverage(model.predict_distribution(x[new], coords[new]), rate[new]) < 0.99

@@ -1,5 +1,6 @@
 """One contract for every setting."""
 
+import doctest
 import pickle
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,8 +12,9 @@ import torch
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from deep_gnnwr.core import DeepGNNWR, InputError
-from deep_gnnwr.core.model import GROUP
+from deep_gnnwr.core import DeepGNNWR, InputError, estimator
+from deep_gnnwr.core import settings as settings_module
+from deep_gnnwr.core.ensemble.panel import GROUP
 from deep_gnnwr.tests.helpers import rmse, survey
 
 VARIANTS = [
@@ -122,7 +124,10 @@ def test_influence_is_the_change_in_the_mean(model):
     influence = fitted.influence(query).toarray()
     sample = np.abs(influence[0]).argmax()
     nudge = 0.02 * (np.arange(len(fitted.y)) == sample)
-    above, below = (replace(fitted, y=fitted.y + sign * nudge).mean(query) for sign in (1, -1))
+    samples = (replace(fitted.panel.samples, y=torch.tensor(fitted.y + s * nudge)) for s in (1, -1))
+    above, below = (
+        replace(fitted, panel=replace(fitted.panel, samples=s)).mean(query) for s in samples
+    )
     np.testing.assert_allclose((above - below) / 0.04, influence[:, sample], atol=3e-3)
 
 
@@ -144,6 +149,12 @@ def test_it_can_be_sent_to_another_process_after_predicting_with_gaps():
 def test_the_gates_cover_the_pathways_that_are_on():
     gates = fast(lstm=False).fit(X, Y, COORDS).description_.gates
     assert set(gates) == {"cnn", "attention"} and sum(gates.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("module", [estimator, settings_module])
+def test_the_docstrings_examples_run(module):
+    failed, tried = doctest.testmod(module)
+    assert tried and not failed
 
 
 def test_it_has_scikit_learns_habits():

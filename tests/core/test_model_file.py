@@ -1,4 +1,6 @@
+import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -6,7 +8,11 @@ import numpy as np
 import pytest
 
 from deep_gnnwr.core import DeepGNNWR, GnnwrError, ModelFileError, limits
+from deep_gnnwr.core.codec import stored
+from deep_gnnwr.core.members.network import local_kernel
+from deep_gnnwr.core.numerics.priors import Priors
 from deep_gnnwr.core.storage import model_file
+from deep_gnnwr.tests.helpers import ROOT
 
 DATA = Path(__file__).parents[1] / "data"
 RELEASED = DATA / "format-1.gnnwr"
@@ -53,6 +59,50 @@ def test_each_kind_of_bad_file_is_named(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(limits, "MODEL_BYTES", 1000)
     refuses(RELEASED, "limit")
+
+
+def test_a_swollen_header_is_refused_before_it_is_parsed(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.gnnwr", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("header.json", "[" + "[]," * 2**22 + "0]")
+    with pytest.raises(ModelFileError, match="limit"):
+        model_file.read_description(tmp_path / "m.gnnwr")
+
+
+@pytest.mark.parametrize("entry", ["arrays/13.npy", "arrays/17.npy", "arrays/30.npy", "model.json"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_number_that_is_not_finite_is_damage(entry, value, tmp_path):
+    def spoil(contents):
+        if entry == "model.json":
+            return contents.replace(
+                b'"unit": 297.4935416308095', b'"unit": ' + json.dumps(value).encode()
+            )
+        values, spoiled = np.load(io.BytesIO(contents)), io.BytesIO()
+        values.flat[0] = value
+        np.save(spoiled, values)
+        return spoiled.getvalue()
+
+    with pytest.raises(ModelFileError, match="damaged"):
+        model_file.load(rewritten(tmp_path, entry, spoil))
+
+
+def test_the_manual_lists_every_tag_with_its_keys():
+    """They are the format. A change here needs a new version, and a converter from the old."""
+    model_file.register_classes()
+    page = (ROOT / "docs/model-file.md").read_text()
+    listed = {
+        tag: keys.split(", ")
+        for tag, keys in re.findall(r"^\| `([\w ]+)` \| ([\w, ]+) \|$", page, re.M)
+    }
+    assert listed == {tag: list(keys) for tag, (_, keys) in stored.forms.items()}
+
+
+def test_retuning_a_prior_leaves_a_saved_model_alone(tmp_path, monkeypatch):
+    expected = json.loads((DATA / "format-1.json").read_text())
+    DeepGNNWR.load(RELEASED).save(tmp_path / "m.gnnwr")
+    monkeypatch.setattr(Priors, "values", None)
+    monkeypatch.setattr(local_kernel, "PACE", 1.5)
+    mean = DeepGNNWR.load(tmp_path / "m.gnnwr").predict(expected["X"], expected["coords"])
+    np.testing.assert_allclose(mean, expected["mean"], rtol=1e-3)
 
 
 def test_a_pickled_array_is_never_loaded(tmp_path):

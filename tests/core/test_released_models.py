@@ -24,7 +24,18 @@ def assert_as_released(model, name):
         np.testing.assert_array_less(np.abs(values - then[key]) / then["sd"], 0.02, key)
 
 
-@pytest.mark.parametrize("name", FROM_PYTHON)
+def test_gwr_on_the_log_scale_now_gives_the_mean_and_not_the_median():
+    then = json.loads((FOLDER / "gwr-log.json").read_text())
+    model = DeepGNNWR.load(FOLDER / "gwr-log.gnnwr")
+    now, (gwr,) = model.predict(then["X"], then["coords"]), model.model_.panel.predictors
+    scale = gwr.member.scale
+    lognormal = (then["mean"] + np.array(scale.shift)) * np.exp(gwr.noise * scale.spread**2 / 2)
+    # The mean takes no tail beyond the highest sample, so only low places follow the formula.
+    low = now < np.median(now)
+    np.testing.assert_allclose((now + scale.shift)[low], lognormal[low], rtol=0.01)
+
+
+@pytest.mark.parametrize("name", sorted(set(FROM_PYTHON) - {"gwr-log"}))
 def test_it_predicts_as_it_did_and_survives_being_saved_again(name, tmp_path):
     model = DeepGNNWR.load(FOLDER / f"{name}.gnnwr")
     assert_as_released(model, name)

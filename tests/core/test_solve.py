@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from deep_gnnwr.core.members.solve import System, linear_weights
-from deep_gnnwr.core.network.encoder import Layout
-from deep_gnnwr.core.network.local_kernel import LocalKernel
+from deep_gnnwr.core.members.base import Layout
+from deep_gnnwr.core.members.network.local_kernel import LocalKernel
+from deep_gnnwr.core.numerics.solve import System, linear_weights
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ import pytest
 from pyproj import Geod
 from scipy.spatial.distance import cdist, pdist
 
-from deep_gnnwr.core.data.neighbours import Search, sites_of
 from deep_gnnwr.core.data.routes import Routes
 from deep_gnnwr.core.data.space import Space
 from deep_gnnwr.core.data.table import Context
+from deep_gnnwr.core.numerics.neighbours import Search, sites_of
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""Predictive distributions. The blend gives the mean; a family gives the spread and the shape."""

@@ -1,0 +1,1 @@
+"""From the members' estimates to one calibrated distribution."""

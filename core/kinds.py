@@ -1,0 +1,70 @@
+"""The kinds of target, with what QGIS must know of each without torch: its scores and outputs.
+
+To add one, subclass `Target` in `targets/`, and add an entry at the end of `KINDS`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .readable import readable
+
+
+@dataclass(frozen=True)
+class Score:
+    label: str
+    result: str  # its name among Processing's results
+    form: str = ""  # a format; by default, three significant digits
+    is_error: bool = False  # lower is better
+    leads: bool = False  # one of the few that the dock shows
+
+    @property
+    def ranks(self) -> bool:
+        """Whether methods are compared by it."""
+        return self.leads and self.is_error
+
+    def show(self, value: float) -> str:
+        return format(value, self.form) if self.form else readable(value)
+
+
+_NUMBER_SCORES = {
+    "rmse": Score("RMSE", "RMSE", is_error=True, leads=True),
+    "mae": Score("MAE", "MAE", is_error=True),
+    "bias": Score("Bias", "BIAS"),
+    "crps": Score("CRPS", "CRPS", is_error=True, leads=True),
+    "r2": Score("R²", "R2", ".2f", leads=True),
+    "coverage50": Score("In 50% interval", "COVERAGE_50", ".0%"),
+    "coverage90": Score("In 90% interval", "COVERAGE_90", ".0%", leads=True),
+    "coverage95": Score("In 95% interval", "COVERAGE_95", ".0%"),
+}
+_COUNT_SCORES = _NUMBER_SCORES | {
+    "r2": Score("R² of the rate", "R2", ".2f", leads=True),
+    "rate_rmse": Score("RMSE of the rate", "RATE_RMSE", is_error=True),
+}
+
+
+@dataclass(frozen=True)
+class Kind:
+    label: str
+    target: str  # MODULE.CLASS in `targets`
+    scores: dict[str, Score]
+    outputs: tuple[str, ...] = ("MEAN", "VARIANCE", "SD", "QUANTILE_BANDS", "EXCEEDANCE")
+    subject: str = "the variation"  # what R² is a share of
+    needs_network: bool = False
+    plain: str = "automatic"  # the kind that a textbook method gets when it is set beside this one
+
+
+KINDS = {
+    "automatic": Kind("Automatic", "automatic.Automatic", _NUMBER_SCORES),
+    "none": Kind("None (same spread everywhere)", "continuous.SameSpread", _NUMBER_SCORES),
+    "gaussian": Kind("Gaussian", "continuous.Gaussian", _NUMBER_SCORES),
+    "mixture": Kind("Mixture", "continuous.Mixed", _NUMBER_SCORES, needs_network=True),
+    "diffusion": Kind("Diffusion", "diffusion.Diffused", _NUMBER_SCORES, needs_network=True),
+    "counts": Kind(
+        "Counts",
+        "counts.Counts",
+        _COUNT_SCORES,
+        subject="the variation in the rate",
+        plain="counts",
+    ),
+}

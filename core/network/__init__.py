@@ -1,1 +1,0 @@
-"""The neural member: learned weights for the local solve."""

@@ -1,0 +1,43 @@
+"""A few named parameters with Gaussian priors, kept in one tensor so that folds train together."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Prior:
+    mean: float
+    sd: float
+    size: int = 1
+
+
+class Priors:
+    """Training moves offsets from the prior means, so zeros are the starting point. Only the values
+    themselves are kept, so a change of prior leaves saved models alone."""
+
+    def __init__(self, **priors: Prior) -> None:
+        self.priors = priors
+        self.size = sum(prior.size for prior in priors.values())
+
+    def _each(self, like: Tensor, what: str) -> Tensor:
+        return like.new_tensor(
+            [getattr(p, what) for p in self.priors.values() for _ in range(p.size)]
+        )
+
+    def values(self, offsets: Tensor) -> dict[str, Tensor]:
+        sizes = [prior.size for prior in self.priors.values()]
+        parts = (offsets + self._each(offsets, "mean")).split(sizes, -1)
+        return dict(zip(self.priors, parts, strict=True))
+
+    def arrays(self, offsets: Tensor) -> dict[str, np.ndarray]:
+        return {name: each.cpu().numpy() for name, each in self.values(offsets.detach()).items()}
+
+    def sds(self, like: Tensor) -> Tensor:
+        return self._each(like, "sd")
+
+    def penalty(self, offsets: Tensor) -> Tensor:
+        return (offsets / self.sds(offsets)).square().sum(-1) / 2

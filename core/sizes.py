@@ -1,0 +1,51 @@
+"""The rules that choose a strategy by the size of the table. `limits.py` has what is refused."""
+
+from __future__ import annotations
+
+from .recipes import Recipe
+
+# One kriging system costs the cube of its rows. In space near samples screen far ones, so patches
+# lose little; in covariates every sample can help, so one system is kept for longer.
+ONE_SYSTEM, ONE_SYSTEM_WITH_COVARIATES = 600, 2500
+PATCH, TIMED_PATCH, COVARIATE_PATCH = 56, 96, 80
+WIDE_PATCHES = 1_200_000  # a patch's size times the rows, so that accuracy has no cliff
+# Up to here local regression and a second scale help; beyond, they cost much and others catch up.
+SMALL, REGRESSION_COLUMNS = 1000, 40
+KERNEL_FOR_EACH_FOLD = 500  # with fewer rows, leaving out a third of them would show
+HELD_OUT = 1500, 10_000  # enough rows to pin down a blend; more only cost time
+CALIBRATED = 4000  # rows enough for the spread's dozen parameters
+PILOT = 1200  # rows enough to rank three scales
+REGRESSED = 100_000  # rows enough for any global regression
+BOOSTED = 40_000  # the shallow trees gain nothing from more
+GPU_WORTHWHILE = 20_000  # with fewer rows or cells, moving them costs more than a GPU saves
+ROWS_PER_THREAD = 10_000  # a second thread for one operation pays from here
+
+
+def patch_size(rows: int, has_covariates: bool, timed: bool, wide: bool) -> int:
+    """How many samples one kriging system holds."""
+    if has_covariates and not timed:
+        if rows <= ONE_SYSTEM_WITH_COVARIATES:
+            return rows
+        return max(COVARIATE_PATCH, WIDE_PATCHES // rows if wide else 0)
+    return rows if rows <= ONE_SYSTEM else TIMED_PATCH if timed else PATCH
+
+
+def kernel_budget(recipe: Recipe, rows: int) -> int:
+    """Kernel values for each step. Small patches need fewer than one large system does."""
+    return recipe.kernel_budget // (1 if rows <= ONE_SYSTEM_WITH_COVARIATES else 3)
+
+
+def network_steps(recipe: Recipe, rows: int, runs: int) -> int:
+    """They grow with the root of the rows. Beyond 3,000 rows the runs share the work, as their
+    parameters are averaged; beyond a million, more steps gain nothing."""
+    shared = min(rows, max(rows / runs, 3000), 1_000_000)
+    return max(8, round(recipe.network_effort * shared**0.5))
+
+
+def network_batch(recipe: Recipe, rows: int) -> int:
+    """A twelfth of the rows, but no fewer than give a steady gradient."""
+    return min(max(rows // 12, 96), recipe.batch)
+
+
+def held_out_sites(sites: int) -> float:
+    return max(HELD_OUT[0], min(sites / 50, HELD_OUT[1]))

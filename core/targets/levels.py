@@ -1,0 +1,90 @@
+"""A target with only a few values, such as grades or presence and absence."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..codec import stored
+from ..data.points import Estimate, Query, Samples, array
+from ..numerics.interpolation import Profile
+from ..numerics.priors import Prior
+from ..progress import Progress
+from .base import Target
+from .distribution import Distribution, keys_of
+
+MOST_LEVELS = 12  # the months, or a wind scale; with more, a smooth curve does as well
+ROWS_PER_LEVEL = 8  # with fewer, repeats may be chance
+_LEAST_WEIGHT = -30.0  # as a log: no level is ruled out, so one odd row cannot decide the fit
+
+
+def are_grades(samples: Samples, progress: Progress) -> bool:
+    """Whether the values seen are all that the target can take."""
+    return len(np.unique(array(samples.y))) <= min(MOST_LEVELS, len(samples) / ROWS_PER_LEVEL)
+
+
+@dataclass
+class Discrete(Distribution):
+    levels: np.ndarray
+    probability: np.ndarray
+
+    @property
+    def variance(self) -> np.ndarray:
+        return (self.probability * (self.levels - self.mean[:, None]) ** 2).sum(1)
+
+    def at_levels(self, levels: np.ndarray) -> np.ndarray:
+        passed = self.probability.cumsum(1)[:, None, :-1] < levels[..., None]
+        return self.levels[passed.sum(-1)]
+
+    def _cdf(self, values: np.ndarray) -> np.ndarray:
+        return ((self.levels <= values[..., None]) * self.probability[:, None]).sum(-1).clip(0, 1)
+
+
+@stored("levels", "scale bounds levels popularity tail")
+@dataclass(frozen=True)
+class Levels(Target):
+    """A bell curve's weights on the observed values, tilted until the mean is the blend's:
+
+    log p(level) = popularity - |gap / sd| ** (2 tail) / 2 + tilt * (level - mean)
+    """
+
+    levels: np.ndarray
+    popularity: Tensor | float = 0.0
+    tail: Tensor | float = 1.0
+
+    bounded_errors = True
+
+    def priors(self) -> dict[str, Prior]:
+        return {"popularity": Prior(0, 2.0, len(self.levels)), "tail": Prior(0, 0.3)}
+
+    def tuned(self, values: dict[str, Tensor], near: Profile) -> Levels:
+        return replace(self, popularity=values["popularity"], tail=values["tail"].exp())
+
+    def _log_probability(self, estimate: Estimate) -> Tensor:
+        levels, mean = torch.tensor(self.levels), estimate.mean[:, None]
+        gap = (self.scale.forward(levels) - self.scale.forward(mean)) / estimate.sd[:, None]
+        bell = -((gap.square() + 1e-9) ** torch.as_tensor(self.tail)) / 2
+        base = torch.as_tensor(self.popularity) + bell.clamp(min=_LEAST_WEIGHT)
+        # In the target's own units, since it is there that the mean must agree.
+        above = (levels - mean) / (levels[-1] - levels[0])
+        with torch.no_grad():
+            tilt = torch.zeros_like(mean)  # by bisection, of its asinh so that any size is reached
+            for step in 8 * 0.5 ** np.arange(24):
+                excess = ((base + tilt.sinh() * above).softmax(1) * above).sum(1, keepdim=True)
+                tilt -= step * excess.sign()
+        # One Newton step carries the gradient of the solution.
+        weight = (base + tilt.sinh() * above).softmax(1)
+        variance = (weight * above**2).sum(1, keepdim=True).detach() + 1e-12
+        tilt = tilt.sinh() - (weight * above).sum(1, keepdim=True) / variance
+        return (base + tilt * above).log_softmax(1)
+
+    def loss(self, estimate: Estimate, query: Query, y: Tensor, usual_sd: Tensor) -> Tensor:
+        level = torch.searchsorted(torch.tensor(self.levels), y)
+        return -self._log_probability(estimate).gather(1, level[:, None])[:, 0]
+
+    def distribution(self, estimate: Estimate, query: Query) -> Discrete:
+        probability = self._log_probability(estimate).exp().numpy()
+        return Discrete(estimate.mean.numpy(), keys_of(query), self.levels, probability)

@@ -1,0 +1,1 @@
+"""The stages of a fit. `fitting.py` runs them in order."""

@@ -1,0 +1,74 @@
+"""Stage 2: what is settled before any member trains: the encoding, the folds and the target."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ..data.encoding import Encoding
+from ..data.folds import held_out_sets
+from ..data.gaps import GapFiller
+from ..data.points import Samples, array
+from ..data.table import Context
+from ..errors import InputError
+from ..members.base import Layout, Plan
+from ..numerics.chunks import evenly
+from ..numerics.devices import choose_device
+from ..numerics.neighbours import Search
+from ..progress import SILENT, Progress
+from ..settings import Settings
+from ..targets import target_class
+from ..targets.scales import Bounds
+from .pilot import candidate_scales, rank_scales, time_pace
+from .survey import Survey
+
+FEWEST_SITES = 6  # one for each fold
+SPACED = 5000  # rows, enough for the quantiles of their spacing
+
+
+def make_plan(
+    survey: Survey, context: Context, settings: Settings, progress: Progress
+) -> tuple[Encoding, Plan]:
+    device, kind = (
+        choose_device(settings.device, len(survey.y)),
+        target_class(settings.distribution),
+    )
+    encoding = Encoding.learn(survey.table, survey.y, context, progress)
+    samples = _samples(survey, encoding, progress).to(device)
+    rng = np.random.default_rng(settings.seed)
+    held = held_out_sets(array(samples.points.site), rng)  # first, so that all presets share them
+    scales, pilot = (
+        candidate_scales(survey.y, kind, settings),
+        progress.part(0, 1, "Choosing the scale"),
+    )
+    if encoding.timed:
+        middle, layout = scales[len(scales) // 2], _layout(samples, encoding)
+        encoding = encoding.with_pace(time_pace(samples, middle, layout, settings, rng, pilot))
+        samples = _samples(survey, encoding, SILENT).to(device)
+    layout = _layout(samples, encoding)
+    scales = rank_scales(samples, scales, layout, settings.recipe.pilot_steps, rng, pilot)
+    target = kind.learn(samples, scales[0], Bounds.learn(survey.y), settings, progress)
+    return encoding, Plan(settings, samples, layout, encoding.space.unit, target, scales, held)
+
+
+def _samples(survey: Survey, encoding: Encoding, progress: Progress) -> Samples:
+    points, _ = encoding.encode(survey.table, progress, training=True)
+    place, site, x = array(points.place), array(points.site), array(points.x)
+    if (sites := site.max() + 1) < FEWEST_SITES:
+        raise InputError(f"The rows lie at only {sites} locations; training needs {FEWEST_SITES}.")
+    filled = encoding.with_covariates(points, GapFiller(place, site, x).fill(place, site, x)[0])
+    filled = replace(filled, order=filled.order.nan_to_num())
+    return Samples(filled, torch.tensor(survey.y), points.x.isnan())
+
+
+def _layout(samples: Samples, encoding: Encoding) -> Layout:
+    place, site = array(samples.points.place), array(samples.points.site)
+    rows = evenly(len(site), SPACED)
+    distance = Search(place, site).nearest(place[rows], 1, site[rows])[0]
+    # The reach is a little beyond the distance to the nearest other site that few rows exceed.
+    spacing, reach = np.quantile(distance, [0.5, 0.98]) * (1, 1.1) + 1e-9
+    classes = [len(each.labels) for each in encoding.coding.coded]
+    columns = samples.points.x.shape[1]
+    return Layout(columns, classes, place.shape[1], encoding.timed, float(spacing), float(reach))
