@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .analysis.summary import describe
 from .data.arrays import as_column, as_table
+from .data.geometry import split_places, transformed
 from .data.points import Query
 from .data.table import Context
+from .ensemble import units
 from .ensemble.model import Model
 from .errors import InputError
 from .numerics.devices import choose_device
@@ -26,12 +28,16 @@ from .storage.description import Origin
 from .targets.distribution import Distribution
 from .training.fitting import fit
 
+COORDINATES = ("x", "y")
+
 
 class DeepGNNWR(RegressorMixin, BaseEstimator):
     """Spatial regression that predicts a whole distribution at each place.
 
     Keyword arguments are the fields of `Settings`. `X` is an array, a data frame, a dict of
-    columns, or None; text columns are classes, and NaN or None is a gap. `coords` is (rows, 2).
+    columns, or None; text columns are classes, and NaN or None is a gap. `coords` is (rows, 2) or a
+    GeoSeries. Without it, the places are the geometry of `X`, or its columns named or numbered in
+    `coordinates`; `cross_val_score` and `GridSearchCV` need one of those, or metadata routing.
 
     After `fit`, `description_` holds the out-of-fold `scores`, each member's share (`shares`), and
     all that was decided about the data (`decisions`).
@@ -48,7 +54,18 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
     constant target, or a column that cannot be read.
     """
 
-    def __init__(self, preset: str = Settings.preset, **settings: Any) -> None:
+    __metadata_request__fit = {"coords": True}
+    __metadata_request__predict = {"coords": True}
+    __metadata_request__score = {"coords": True}
+
+    def __init__(
+        self,
+        preset: str = Settings.preset,
+        *,
+        coordinates: tuple[str | int, ...] = COORDINATES,
+        **settings: Any,
+    ) -> None:
+        self.coordinates = coordinates
         if unknown := settings.keys() - OPTIONS.keys():
             raise InputError(
                 f"Unknown setting '{unknown.pop()}'. The settings are: {', '.join(OPTIONS)}."
@@ -57,17 +74,18 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
             setattr(self, name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in OPTIONS}
+        return {name: getattr(self, name) for name in (*OPTIONS, "coordinates")}
 
     def __repr__(self) -> str:
-        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != getattr(Settings, k))
+        usual = asdict(Settings()) | {"coordinates": COORDINATES}
+        changed = (f"{k}={v!r}" for k, v in self.get_params().items() if v != usual[k])
         return f"DeepGNNWR({', '.join(changed)})"
 
     def fit(
         self,
         X: Any,
         y: ArrayLike,
-        coords: ArrayLike,
+        coords: Any = None,
         *,
         categorical: Sequence[str | int] = (),
         geographic: bool = False,
@@ -78,6 +96,20 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
     ) -> DeepGNNWR:
         """`categorical` names or numbers the columns of class codes. With `geographic`, coordinates
         are longitude and latitude. `lines` are (vertices, 2) arrays to measure distance along."""
+        X, coords, crs = split_places(X, coords, self.coordinates)
+        origin = Origin()
+        if crs is not None and crs.geodetic_crs is not None:
+            origin = Origin(crs=crs.to_wkt())
+            origin.extent = [*np.nanmin(coords, 0), *np.nanmax(coords, 0)]
+            earth = (
+                crs.geodetic_crs
+                if crs.geodetic_crs.axis_info[0].unit_name == "degree"
+                else crs.from_epsg(4326)
+            )
+            origin.model_crs, geographic = earth.to_wkt(), True
+            coords, *lines = (
+                transformed(np.asarray(e, float), crs, earth) for e in (coords, *lines)
+            )
         table = as_table(X, coords, None, time=time, exposure=exposure, order=order)
         context = Context(
             "target",
@@ -86,39 +118,71 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
             {role: role for role in table.extras},
             [np.asarray(line, dtype=float) for line in lines],
         )
-        settings, decisions = Settings(**self.get_params()), list[str]()
+        settings, decisions = (
+            Settings(**{name: getattr(self, name) for name in OPTIONS}),
+            list[str](),
+        )
         y = as_column(y, "y", len(table))
         result = fit(table, y, context, settings, Progress().recording(decisions))
         self.model_: Model = result.model
-        self.description_ = describe(result, context, Origin(), decisions)
+        self.description_ = describe(result, context, origin, decisions)
         return self
 
-    def query(self, X: Any, coords: ArrayLike, **extras: ArrayLike | None) -> Query:
+    def _own_coordinates(self, coords: np.ndarray, crs: Any) -> np.ndarray:
+        """Bare coordinates are in the CRS of the layer that the model was trained on."""
+        origin, bounds = self.description_.origin, np.reshape(self.description_.bounds, (2, 2))
+        if not (origin.crs and origin.model_crs and coords.shape[1:] == (2,)):
+            return coords
+        own = transformed(coords, crs or origin.crs, origin.model_crs) * origin.metres_per_unit
+        as_they_are, converted = (
+            ((e >= bounds[0]) & (e <= bounds[1])).all(1).any() for e in (coords, own)
+        )
+        if crs is None and as_they_are and not converted:
+            raise InputError(
+                "Coordinates are taken to be in the CRS of the training layer, but these are not. "
+                "Name theirs, as in crs='EPSG:4326'."
+            )
+        return own
+
+    def query(
+        self,
+        X: Any,
+        coords: Any = None,
+        *,
+        crs: Any = None,
+        check_units: bool = True,
+        **extras: Any,
+    ) -> Query:
         """The places in the form that `model_` and the classes of `analysis` take."""
         check_is_fitted(self)
+        X, coords, declared = split_places(X, coords, self.coordinates)
+        coords = self._own_coordinates(coords, crs or declared)
         table = as_table(X, coords, self.description_.columns, **extras)
         if X is not None and (absent := set(self.description_.covariates) - set(table.columns)):
             raise InputError(
                 f"X has no column '{absent.pop()}'. If it is unknown, fill it with NaN."
             )
+        if check_units:
+            units.check_units(self.model_, table)
         self.model_ = self.model_.on(
             choose_device(self.device, max(len(table), len(self.model_.y)))
         )
         return self.model_.query(table, Progress())
 
-    def predict(self, X: Any, coords: ArrayLike, **extras: ArrayLike | None) -> np.ndarray:
-        """The mean. `extras` are `time`, `exposure` and `order`, as in `fit`."""
+    def predict(self, X: Any, coords: Any = None, **extras: Any) -> np.ndarray:
+        """The mean. `extras` are `time`, `exposure` and `order`, as in `fit`; `crs`, if the
+        coordinates are not in that of training; and `check_units=False`, to take a covariate
+        that seems to be in other units."""
         query = self.query(X, coords, **extras)
         mean = self.model_.mean(query)
         return (mean if query.exposure is None else mean * query.exposure).numpy()
 
-    def predict_distribution(
-        self, X: Any, coords: ArrayLike, **extras: ArrayLike | None
-    ) -> Distribution:
+    def predict_distribution(self, X: Any, coords: Any = None, **extras: Any) -> Distribution:
+        """The whole distribution at each place. It takes what `predict` takes."""
         query = self.query(X, coords, **extras)
         return self.model_.distribution(query)
 
-    def score(self, X: Any, y: ArrayLike, coords: ArrayLike, **extras: ArrayLike | None) -> float:
+    def score(self, X: Any, y: ArrayLike, coords: Any = None, **extras: Any) -> float:
         """R² of the mean."""
         return float(r2_score(y, self.predict(X, coords, **extras)))
 
@@ -130,6 +194,6 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
     @classmethod
     def load(cls, path: model_file.PathLike) -> DeepGNNWR:
         model, description = model_file.load(path)
-        estimator = cls(**asdict(model.settings) | {"device": "automatic"})
+        estimator = cls(**asdict(replace(model.settings, device="automatic")))
         estimator.model_, estimator.description_ = model, description
         return estimator

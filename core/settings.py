@@ -126,6 +126,28 @@ class Settings:
         "expert",
         choices={"automatic": "Automatic", "plain": "As it is", "root": "Root", "log": "Log"},
     )
+    minimum: float | None = option(
+        None,
+        "Target's minimum",
+        "The least value that the target can take, such as 0 for a concentration. By default a "
+        "limit is inferred where the values press against it; a very low one switches that off.",
+        "expert",
+        limits=(-1e300, 1e300),
+    )
+    maximum: float | None = option(
+        None,
+        "Target's maximum",
+        "The greatest value that it can take, such as 100 for a percentage.",
+        "expert",
+        limits=(-1e300, 1e300),
+    )
+    keep_suspects: bool = option(
+        False,
+        "Keep suspect values",
+        "By default a value that the other rows make implausible, such as a no-data code or a "
+        "slipped decimal point, is named and left out.",
+        "expert",
+    )
     steps: int = option(
         0,
         "Training steps",
@@ -174,13 +196,15 @@ class Settings:
                 raise InputError(f"{name} must be one of {', '.join(spec.choices)}, not {value!r}.")
             if kind is bool and value not in (True, False):
                 raise InputError(f"{name} must be True or False, not {value!r}.")
-            if spec.limits:
+            if spec.limits and not (value is None and kind is type(None)):
                 low, high = spec.limits
                 number, noun = (Integral, "whole number") if kind is int else (Real, "number")
                 if not (isinstance(value, number) and low <= float(value) <= high):
                     raise InputError(
                         f"{name} must be a {noun} from {low} to {high}, not {value!r}."
                     )
+        if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
+            raise InputError("The target's minimum must lie below its maximum.")
         if not self.learners:
             raise InputError("Nothing is left to fit: switch on the network or the blend.")
         if KINDS[self.distribution].needs_network and not self.has_network:

@@ -8,6 +8,7 @@ from .recipes import Recipe
 # lose little; in covariates every sample can help, so one system is kept for longer.
 ONE_SYSTEM, ONE_SYSTEM_WITH_COVARIATES = 600, 2500
 PATCH, TIMED_PATCH, COVARIATE_PATCH = 56, 96, 80
+POOLS, NETWORK_POOLS = 6, 4  # so that one site's readings cannot fill a patch, or a neighbourhood
 WIDE_PATCHES = 1_200_000  # a patch's size times the rows, so that accuracy has no cliff
 # Up to here local regression and a second scale help; beyond, they cost much and others catch up.
 SMALL, REGRESSION_COLUMNS = 1000, 40
@@ -28,6 +29,14 @@ def patch_size(rows: int, has_covariates: bool, timed: bool, wide: bool) -> int:
             return rows
         return max(COVARIATE_PATCH, WIDE_PATCHES // rows if wide else 0)
     return rows if rows <= ONE_SYSTEM else TIMED_PATCH if timed else PATCH
+
+
+def pools(rows: int, has_covariates: bool, timed: bool) -> int:
+    """How many rows stand for one site's readings in kriging; 0 where one system holds them all.
+    Without covariates, two are enough to tell the noise from what the site keeps."""
+    if patch_size(rows, has_covariates, timed, wide=False) == rows:
+        return 0
+    return POOLS if has_covariates else 2
 
 
 def kernel_budget(recipe: Recipe, rows: int) -> int:

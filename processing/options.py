@@ -32,7 +32,7 @@ def add_option(algorithm: Algorithm, name: str) -> None:
     elif spec.limits:
         kind = INTEGER if isinstance(default, int) else DOUBLE
         parameter = QgsProcessingParameterNumber(
-            key, spec.label, kind, default, False, *spec.limits
+            key, spec.label, kind, default, default is None, *spec.limits
         )
     else:
         parameter = QgsProcessingParameterBoolean(key, spec.label, default)
@@ -42,6 +42,8 @@ def add_option(algorithm: Algorithm, name: str) -> None:
 def read_option(run: Run, name: str) -> Any:
     if choices := OPTIONS[name].choices:
         return list(choices)[run.get("Enum", name.upper())]
+    if getattr(Settings, name) is None:
+        return run.number(name.upper())
     return run.get(
         {bool: "Boolean", int: "Int", float: "Double"}[type(getattr(Settings, name))], name.upper()
     )

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
 from qgis.core import Qgis, QgsProject
-from qgis.gui import QgsDoubleSpinBox
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -22,21 +20,6 @@ from . import widgets
 from .state import MapChoice
 
 
-class _Number(QgsDoubleSpinBox):
-    """Takes many decimals, and shows only those that were typed."""
-
-    def __init__(self, least: float) -> None:
-        super().__init__()
-        self.setDecimals(20)
-        self.setRange(least, 1e15)
-        self.setMinimumWidth(100)
-
-    def textFromValue(self, value: float) -> str:
-        return np.format_float_positional(value, trim="-").replace(
-            ".", self.locale().decimalPoint()
-        )
-
-
 class MapsPanel(QWidget):
     def __init__(self, project: QgsProject) -> None:
         super().__init__()
@@ -49,7 +32,7 @@ class MapsPanel(QWidget):
             "EXCEEDANCE": QCheckBox(tr("Probability above")),
         }
         self.quantiles, self.constants, self.when = QLineEdit(), QLineEdit(), QLineEdit()
-        self.threshold, self.cell_size = _Number(-1e15), _Number(0)
+        self.threshold, self.cell_size = widgets.Number(widgets.LOWEST), widgets.Number(0)
         self.cell_size.setClearValue(0, tr("Automatic"))
         self.cell_size.setAccessibleName(tr("Cell size"))
         self.cell_unit = QComboBox()

@@ -65,6 +65,17 @@ class ModelPanel(QWidget):
 
             choose(default)
             return self._bind(name, box, box.currentData, choose, box.currentIndexChanged)
+        if default is None:
+            number = widgets.Number(widgets.LOWEST)
+            number.setClearValue(widgets.LOWEST, tr("Automatic"))
+            number.clear()
+            return self._bind(
+                name,
+                number,
+                lambda: None if number.value() == widgets.LOWEST else number.value(),
+                lambda value: number.setValue(widgets.LOWEST if value is None else value),
+                number.valueChanged,
+            )
         if spec.limits:
             spin = QgsSpinBox() if isinstance(default, int) else QgsDoubleSpinBox()
             spin.setRange(*spec.limits)

@@ -5,8 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from qgis.core import Qgis
-from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsMapLayerComboBox, QgsScrollArea
+from qgis.gui import (
+    QgsCollapsibleGroupBoxBasic,
+    QgsDoubleSpinBox,
+    QgsMapLayerComboBox,
+    QgsScrollArea,
+)
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QFont
 from qgis.PyQt.QtWidgets import (
@@ -26,6 +32,23 @@ from qgis.PyQt.QtWidgets import (
     QTableWidgetItem,
     QWidget,
 )
+
+LOWEST = -1e15
+
+
+class Number(QgsDoubleSpinBox):
+    """Takes many decimals, and shows only those that were typed."""
+
+    def __init__(self, least: float) -> None:
+        super().__init__()
+        self.setDecimals(20)
+        self.setRange(least, -LOWEST)
+        self.setMinimumWidth(100)
+
+    def textFromValue(self, value: float) -> str:
+        return np.format_float_positional(value, trim="-").replace(
+            ".", self.locale().decimalPoint()
+        )
 
 
 def label(text: str = "") -> QLabel:

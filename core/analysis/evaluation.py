@@ -30,6 +30,7 @@ class Evaluation:
     quantiles: np.ndarray  # at SCORED_LEVELS
     scores: dict[str, dict[str, float]]  # by method
     importance: dict[str, float]
+    suspect: np.ndarray  # for every row of the table
 
     def __post_init__(self) -> None:
         weights = neighbour_weights(self.place)
@@ -38,7 +39,8 @@ class Evaluation:
         self.losh = losh(self.observed, weights)
 
     def columns(self) -> dict[str, np.ndarray]:
-        return {
+        """For every row of the table, with NaN in those that were not held out."""
+        held = {
             "pred_mean": self.mean,
             "pred_var": self.variance,
             "pred_sd": np.sqrt(self.variance),
@@ -47,6 +49,9 @@ class Evaluation:
             "fold": self.fold,
             "losh": self.losh,
         }
+        columns = np.full((len(held), len(self.suspect)), np.nan)
+        columns[:, self.rows] = list(held.values())
+        return dict(zip(held, columns, strict=True)) | {"suspect": self.suspect.astype(float)}
 
 
 def evaluate_fit(
@@ -80,4 +85,5 @@ def evaluate_fit(
         fit.out_of_fold.quantile(SCORED_LEVELS),
         {OURS: description.scores, "OLS": description.linear_scores},
         importance.percentages() if with_importance else {},
+        fit.survey.suspect,
     )

@@ -7,12 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.covariates import Coding
 from ..data.schemes import Scheme
 from ..data.space import Space
 from ..data.table import Context, Table
 from ..errors import InputError
-from ..numerics.neighbours import sites_of
+from ..numerics.neighbours import sites_near
 from ..progress import SILENT, Progress
 from ..settings import Settings
 from ..storage.description import Origin
@@ -43,11 +42,14 @@ def validate(
     progress = progress.recording(decisions)
     survey = usable_rows(table, target, context, settings, progress)
     rows, table, y = survey.rows, survey.table, survey.observed
-    names = Coding.learn(table, y, context.categorical, progress).names
+    names = survey.coding.names
     space = Space.learn(table.coords, replace(context, lines=[]))
     place, rng = space.place(table.coords), np.random.default_rng(settings.seed)
     splits = scheme.splits(
-        place * space.unit, sites_of(place), None if fold_values is None else fold_values[rows], rng
+        place * space.unit,
+        sites_near(place),
+        None if fold_values is None else fold_values[rows],
+        rng,
     )
     answers: dict[str, list[Answer]] = defaultdict(list)
     importance, variances, descriptions = Importance(names, len(splits)), [], []
@@ -106,4 +108,5 @@ def validate(
             for name in METHODS
         },
         importance.percentages(),
+        survey.suspect,
     )

@@ -20,7 +20,7 @@ _NUMBER = {
     )
     for mark, group in ((".", ","), (",", r"\."))
 }
-_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ].*)?")
+_ISO_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)\.?(?:[T ] *(\d\d?)(.*))?")
 _LOCAL_DATE = re.compile(
     r"(\d\d?[./-]\d\d?[./-]|\d\d?[ -][^\W\d]{3,9}\.?[ -]|[^\W\d]{3,9}\.? \d\d?, )\d{2,4}( .*)?"
 )
@@ -29,9 +29,10 @@ _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?[^\d\s].{0,7}")
 _FILLS = (
     *(-(10**digits // 9) * digit for digits in (4, 5, 6) for digit in (7, 8, 9)),
     *(-999, -999.9, -9999.9, -32768, -32767, -3276.8, -3276.7, -327.68, -2147483648),
-    *(9999, 99999, 999999, 32767, 65535, 6553.5, 655.35, 2147483647, 4294967295),
+    *(-99, -999.25, 255, 999, 9999, 99999, 999999, 32767, 65535, 6553.5, 655.35),
+    *(2147483647, 4294967295),
 )
-_WEAK_FILLS = (-99, 255, 999)  # these could be a chance outlier, unless they recur
+ABSURD = 1e6  # times the range in training; no covariate strays so far, even in other units
 
 
 def is_text(values: np.ndarray) -> bool:
@@ -47,7 +48,9 @@ def _distinct(values: np.ndarray) -> list[str]:
 
 
 def _days(cell: str) -> float:
-    moment = datetime.fromisoformat(cell.replace("/", "-").replace("Z", "+00:00"))
+    _, year, month, day, hour, rest, _ = _ISO_DATE.split(cell)
+    time = f"T{hour:0>2}{rest}".replace("Z", "+00:00") if hour else ""
+    moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}{time}")
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86_400
 
 
@@ -107,6 +110,27 @@ def as_numbers(name: str, values: np.ndarray, mark: str = "") -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def compact_days(numbers: np.ndarray) -> np.ndarray | None:
+    """Days since 1970, if every number is a date written as 20210620."""
+    known = ~np.isnan(numbers)
+    if not (known.any() and ((numbers[known] > 18e6) & (numbers[known] < 22e6)).all()):
+        return None
+    written, position = np.unique(numbers[known], return_inverse=True)
+    try:
+        days = [_days(re.sub(r"(....)(..)(..)", r"\1-\2-\3", f"{each:.15g}")) for each in written]
+    except ValueError:
+        return None
+    result = numbers.copy()
+    result[known] = np.array(days)[position]
+    return result
+
+
+def with_dates(numbers: np.ndarray, usual: float = 0.0) -> np.ndarray:
+    """With dates such as 20210620 as days, unless the `usual` value is itself of that size."""
+    days = compact_days(numbers) if abs(usual) < 1e6 else None
+    return numbers if days is None else days
+
+
 def holds_numbers(values: np.ndarray) -> bool:
     """Whether a column is meant as a quantity, even if a few of its cells are not numbers."""
     if not is_text(values):
@@ -121,6 +145,10 @@ def holds_numbers(values: np.ndarray) -> bool:
 
 def is_date(text: str) -> bool:
     return bool(_ISO_DATE.fullmatch(text.strip()))
+
+
+def is_compact_date(text: str) -> bool:
+    return text.strip().isdecimal() and compact_days(np.array([float(text)])) is not None
 
 
 def have_units(labels: list[str]) -> bool:
@@ -155,16 +183,21 @@ def as_classes(values: np.ndarray) -> tuple[list[str], np.ndarray]:
     return labels, np.array([lookup[cell] for cell in cells], dtype=np.int64)
 
 
-def likely_fill(values: np.ndarray, genuine: np.ndarray | None = None) -> np.ndarray:
-    """Which cells hold a customary no-data number that lies far from the `genuine` values."""
-    single = np.clip(values, -3e38, 3e38).astype(np.float32)
-    recurring = [each for each in _WEAK_FILLS if genuine is not None or (values == each).sum() > 2]
-    suspect = np.isin(single, np.array([*_FILLS, *recurring], dtype=np.float32))
-    fill = np.abs(values) > 1e30
-    if suspect.any():
-        rest = values[~(suspect | fill | np.isnan(values))] if genuine is None else genuine
-        if len(rest):
-            low, high = rest.min(), rest.max()
-            outside = (values < low - (high - low) / 2) | (values > high + 2 * (high - low))
-            fill |= suspect & (outside | ((values < 0) & (low >= 0)))
-    return fill
+def _is_customary(values: np.ndarray) -> np.ndarray:
+    """Whether each is a number that programs write for no data."""
+    return np.isin(np.clip(values, -3e38, 3e38).astype(np.float32), np.array(_FILLS, np.float32))
+
+
+def lone_negative_code(values: np.ndarray) -> np.ndarray:
+    """The negative cells, if they are all customary no-data numbers."""
+    negative = values < 0
+    return (
+        negative & _is_customary(values[negative]).all() & (len(np.unique(values[values >= 0])) > 1)
+    )
+
+
+def likely_fill(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Which cells hold a no-data number, given the range of the values in training."""
+    width = high - low
+    outside = (values < low - width / 2) | (values > high + 2 * width) | ((values < 0) & (low >= 0))
+    return (outside & _is_customary(values)) | (np.abs(values - low) > ABSURD * width)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,7 +20,7 @@ from .table import Table
 FEW_CLASSES = 12  # up to this many become 0/1 columns; more are kept as codes
 
 
-@stored("quantity", "name centre spread quantiles normal_scores flags_gaps decimal_mark")
+@stored("quantity", "name centre spread quantiles normal_scores flags_gaps decimal_mark suspects")
 @dataclass(frozen=True)
 class Quantity:
     name: str
@@ -29,9 +30,10 @@ class Quantity:
     scores: np.ndarray  # their normal scores
     flags_gaps: bool  # gaps were common in training, so a gap may itself say something
     decimal_mark: str
+    suspects: list[float] = field(default_factory=list)  # values that training took for gaps
 
     @classmethod
-    def learn(cls, name: str, values: np.ndarray, decimal_mark: str) -> Quantity:
+    def learn(cls, name: str, values: np.ndarray, mark: str, suspects: list[float]) -> Quantity:
         known = np.sort(values[~np.isnan(values)])
         knots = np.unique(np.quantile(known, np.linspace(0, 1, 33), method="nearest"))
         middle = (np.searchsorted(known, knots) + np.searchsorted(known, knots, "right")) / 2
@@ -40,9 +42,8 @@ class Quantity:
         spread = float(np.ptp(known) / 2 if len(knots) == 2 else known.std())
         centre, gaps = float(known.mean()), len(values) - len(known)
         flags_gaps = gaps >= max(10, 0.01 * len(values))
-        return cls(
-            name, centre, spread, (knots - centre) / spread, scores, flags_gaps, decimal_mark
-        )
+        knots = (knots - centre) / spread
+        return cls(name, centre, spread, knots, scores, flags_gaps, mark, suspects)
 
     @property
     def width(self) -> int:
@@ -53,11 +54,20 @@ class Quantity:
         return self.knots[[0, -1]] * self.spread + self.centre
 
     def numbers(self, cells: np.ndarray) -> np.ndarray:
-        return columns.as_numbers(self.name, cells, self.decimal_mark)
+        values = columns.as_numbers(self.name, cells, self.decimal_mark)
+        return columns.with_dates(values, self.centre)
+
+    def is_fill(self, values: np.ndarray) -> np.ndarray:
+        return columns.likely_fill(values, *self.extent) | np.isin(values, self.suspects)
 
     def encode(self, cells: np.ndarray, progress: Progress) -> np.ndarray:
-        values = _without_fill(self.name, self.numbers(cells), progress, self.extent)
-        low, high = self.extent
+        values = self.numbers(cells)
+        if (fill := self.is_fill(values)).any():
+            progress.note(
+                f"'{self.name}' holds {values[fill][0]:g}, a likely no-data value. It counts as a "
+                "gap."
+            )
+        values, (low, high) = np.where(fill, np.nan, values), self.extent
         if ((values < 2 * low - high) | (values > 2 * high - low)).any():
             progress.note(
                 f"'{self.name}' has values far outside those in training ({low:g} to {high:g}). "
@@ -93,30 +103,21 @@ class Category:
 Covariate = Quantity | Category
 
 
-def _without_fill(
-    name: str, values: np.ndarray, progress: Progress, genuine: np.ndarray | None = None
-) -> np.ndarray:
-    fill = columns.likely_fill(values, genuine)
-    if fill.any():
-        progress.note(
-            f"'{name}' holds {values[fill][0]:g}, a likely no-data value. It counts as a gap."
-        )
-    return np.where(fill, np.nan, values)
+def is_quantity(name: str, cells: np.ndarray, categorical: list[str]) -> bool:
+    return name not in categorical and columns.holds_numbers(cells)
 
 
 def _learn_category(
     name: str, cells: np.ndarray, declared: bool, progress: Progress
 ) -> Category | None:
-    if not columns.is_text(cells):
-        cells = _without_fill(name, cells, progress)
-    labels, _ = columns.as_classes(cells)
+    labels, position = columns.as_classes(cells)
     if len(labels) < 2:
         progress.note(f"'{name}' is constant or empty, and is left out.")
         return None
     if not declared and len(labels) > FEW_CLASSES and columns.have_units(labels):
         raise InputError(
-            f"'{name}' has values such as '{labels[0]}'. Remove the units to use them as numbers, "
-            "or list the field as a class."
+            f"'{name}' has values such as '{min(labels)}'. Remove the units to use them as "
+            "numbers, or list the field as a class."
         )
     if not declared and any(label[0].isdigit() for label in labels):
         progress.note(f"'{name}' is read as {len(labels):,} classes, not as numbers.")
@@ -124,13 +125,30 @@ def _learn_category(
         progress.note(f"'{name}' differs in most rows, like an id or free text, and is left out.")
         return None
     limits.check(len(labels), limits.CLASSES, f"classes in '{name}'", "Merge the rare ones.")
-    return Category(name, labels)
+    # One row cannot tell its class's effect from its own noise, and is often a misspelling.
+    counts = dict(zip(labels, np.bincount(position[position >= 0]), strict=True))
+    common = [label for label in labels if counts[label] > 1]
+    if lone := sorted(set(labels) - set(common)):
+        progress.note(
+            f"'{name}' has classes that only one row holds, such as '{lone[0]}' ({len(lone):,} in "
+            "all). They count as unknown."
+        )
+    return Category(name, common) if len(common) > 1 else None
 
 
 def _learn_quantity(
-    name: str, cells: np.ndarray, y: np.ndarray, seen: dict[str, np.ndarray], progress: Progress
+    name: str,
+    cells: np.ndarray,
+    y: np.ndarray,
+    suspects: list[float],
+    seen: dict[str, np.ndarray],
+    progress: Progress,
 ) -> Quantity | None:
-    values = _without_fill(name, columns.as_numbers(name, cells), progress)
+    values = columns.as_numbers(name, cells)
+    if (days := columns.compact_days(values)) is not None:
+        progress.note(f"'{name}' is read as dates, such as {np.nanmax(values):.0f}.")
+        values = days
+    values = np.where(np.isin(values, suspects), np.nan, values)
     known = values[~np.isnan(values)]
     if len(known) < 2 or np.ptp(known) <= 1e-12 * np.abs(known).max():
         progress.note(f"'{name}' is constant or empty, and is left out.")
@@ -149,7 +167,7 @@ def _learn_quantity(
         progress.note(
             f"'{name}' looks like a row id. Leave it out unless its order means something."
         )
-    return Quantity.learn(name, values, columns.decimal_mark(name, cells))
+    return Quantity.learn(name, values, columns.decimal_mark(name, cells), suspects)
 
 
 def _direction(values: np.ndarray) -> np.ndarray:
@@ -168,29 +186,43 @@ class Coding:
 
     @classmethod
     def learn(
-        cls, table: Table, y: np.ndarray, categorical: list[str], progress: Progress
+        cls,
+        table: Table,
+        y: np.ndarray,
+        categorical: list[str],
+        suspects: dict[str, list[float]],
+        progress: Progress,
     ) -> Coding:
-        limits.check(len(table.columns), limits.COVARIATES, "covariates", "Choose fewer.")
         if unknown := [name for name in categorical if name not in table.columns]:
             raise InputError(
                 f"'{unknown[0]}' is listed as a class, but is not among the covariates."
             )
         seen: dict[str, np.ndarray] = {}
         learned = [
-            _learn_quantity(name, cells, y, seen, progress)
-            if name not in categorical and columns.holds_numbers(cells)
+            _learn_quantity(name, cells, y, suspects.get(name, []), seen, progress)
+            if is_quantity(name, cells, categorical)
             else _learn_category(name, cells, name in categorical, progress)
-            for name, cells in table.columns.items()
+            for name, cells in sorted(table.columns.items())
         ]
-        return cls([covariate for covariate in learned if covariate], list(table.columns))
+
+        def fingerprint(covariate: Covariate) -> Any:
+            """Puts the covariates in an order that their names, order and units do not change."""
+            if covariate.name not in seen:
+                return 2 + columns.as_classes(table.columns[covariate.name])[1] @ np.arange(len(y))
+            direction = seen[covariate.name]
+            return abs(direction @ np.cos(np.arange(len(direction)))) / len(direction)
+
+        return cls(sorted(filter(None, learned), key=fingerprint), list(table.columns))
 
     @property
     def names(self) -> list[str]:
-        return [covariate.name for covariate in self.covariates]
+        """In the order that they were offered."""
+        return sorted((each.name for each in self.covariates), key=self.offered.index)
 
     @property
     def quantities(self) -> list[Quantity]:
-        return [each for each in self.covariates if isinstance(each, Quantity)]
+        quantities = (each for each in self.covariates if isinstance(each, Quantity))
+        return sorted(quantities, key=lambda each: self.offered.index(each.name))
 
     @property
     def coded(self) -> list[Category]:

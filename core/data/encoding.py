@@ -9,7 +9,7 @@ import torch
 
 from ..codec import stored
 from ..errors import InputError
-from ..numerics.neighbours import Search, sites_of
+from ..numerics.neighbours import Search, sites_near
 from ..progress import Progress
 from . import columns
 from .covariates import Coding
@@ -27,8 +27,7 @@ class Encoding:
     extra_names: dict[str, str]
 
     @classmethod
-    def learn(cls, table: Table, y: np.ndarray, context: Context, progress: Progress) -> Encoding:
-        coding = Coding.learn(table, y, context.categorical, progress)
+    def learn(cls, table: Table, coding: Coding, context: Context) -> Encoding:
         space = Space.learn(table.coords, context)
         extras = {}
         for role, values in table.extras.items():
@@ -44,6 +43,9 @@ class Encoding:
     @property
     def timed(self) -> bool:
         return "time" in self.extras
+
+    def with_numeric_extras(self, table: Table) -> Table:
+        return numeric_extras(table, self.extra_names, self.extras.get("time", [0.0])[0])
 
     def with_pace(self, pace: float) -> Encoding:
         """With time counting `pace` times as far."""
@@ -61,7 +63,7 @@ class Encoding:
             return (table.extras[role] - centre) / unit
 
         count, place = len(table), self.space.place(table.coords)
-        site = sites_of(place) if training else np.full(count, -1)
+        site = sites_near(place) if training else np.full(count, -1)
         if self.timed:
             if "time" not in table.extras:
                 raise InputError(
@@ -74,7 +76,7 @@ class Encoding:
         if "order" in self.extras and "order" in table.extras:
             order = standardised("order")
         x, codes, new_class = self.coding.encode(table, progress)
-        columns = (place, x, x, codes, site, noise, order.astype(np.float32))
+        columns = (place, x, x, codes, site, noise, order.astype(np.float32), np.ones(count))
         return Points(*map(torch.as_tensor, columns)), new_class
 
     def with_covariates(self, points: Points, x: np.ndarray) -> Points:
@@ -82,11 +84,13 @@ class Encoding:
         return replace(points, x=points.tensor(x), ranks=points.tensor(self.coding.ranks(x)))
 
 
-def numeric_extras(table: Table, names: dict[str, str]) -> Table:
+def numeric_extras(table: Table, names: dict[str, str], usual_time: float = 0.0) -> Table:
     extras = {
         role: columns.as_numbers(names.get(role, role), values)
         for role, values in table.extras.items()
     }
+    if "time" in extras:
+        extras["time"] = columns.with_dates(extras["time"], usual_time)
     return replace(table, extras=extras)
 
 
@@ -95,7 +99,7 @@ def _first_pace(place: np.ndarray) -> float:
 
     With stations, one visit to the next counts about as far as a few stations away.
     """
-    site = sites_of(place)
+    site = sites_near(place)
     distinct = place[np.unique(site, return_index=True)[1]]
     distance, _ = Search(distinct, np.arange(len(distinct))).nearest(distinct[:2000], 8)
     return max(1.0, len(place) / len(distinct) * float(np.median(distance[:, -1])) / 3.5)

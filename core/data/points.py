@@ -57,7 +57,7 @@ class Rows:
         return cls(**columns)._each(lambda c: c if isinstance(c, Rows) else torch.as_tensor(c))
 
 
-@stored("points", "place covariates ranks codes site noise order")
+@stored("points", "place covariates ranks codes site noise order readings")
 @dataclass(frozen=True)
 class Points(Rows):
     """Any leading dimensions, then one for the columns."""
@@ -69,6 +69,7 @@ class Points(Rows):
     site: Tensor  # shared by training rows at one location; -1 for a new place
     noise: Tensor  # relative noise variance, from the exposure
     order: Tensor  # what the LSTM can scan by
+    readings: Tensor  # how many rows it stands for: 1, unless `pools.py` has joined them
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """An array on the same device as these points."""

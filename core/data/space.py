@@ -9,6 +9,7 @@ import numpy as np
 from ..codec import stored
 from ..errors import InputError
 from .routes import Routes
+from .strays import strays
 from .table import Context
 
 EARTH_RADIUS = 6_371_008.8
@@ -51,6 +52,7 @@ class Space:
 
     @classmethod
     def learn(cls, coords: np.ndarray, context: Context) -> Space:
+        coords = coords[~strays(coords, context.geographic)]
         if context.geographic:
             points = _geocentric(coords)
             x, y, z = points.mean(0)

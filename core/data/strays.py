@@ -1,10 +1,13 @@
-"""Points that are surely misplaced, such as a failed geocode at (0, 0)."""
+"""A few points far from all the others: an island's samples, or a failed geocode at (0, 0).
+
+They are trained on like any other, but set neither the unit of distance nor the default map.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-FAR = 200  # times the radius that holds nine rows in ten
+FAR = 20  # times the radius that holds nine rows in ten
 MOST = 3  # or a thousandth of the rows; more than that is a region of its own
 
 

@@ -22,6 +22,7 @@ class Table:
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     extras: dict[str, np.ndarray] = field(default_factory=dict)
     ids: np.ndarray | None = None  # what the user knows the rows by; by default, their positions
+    lon_lat: np.ndarray | None = None  # where `coords` are planar only for one preset's sake
 
     def __len__(self) -> int:
         return len(self.coords)
@@ -31,7 +32,7 @@ class Table:
             self.coords[rows],
             {name: values[rows] for name, values in self.columns.items()},
             {name: values[rows] for name, values in self.extras.items()},
-            None if self.ids is None else self.ids[rows],
+            *(None if each is None else each[rows] for each in (self.ids, self.lon_lat)),
         )
 
     def with_column(self, name: str, values: np.ndarray) -> Table:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..codec import stored
@@ -39,6 +40,11 @@ class Model:
     @cached_property
     def y(self) -> np.ndarray:
         return array(self.panel.samples.y)
+
+    @cached_property
+    def sites(self) -> KDTree:
+        """The samples in space alone, whatever their time."""
+        return KDTree(self.encoding.space.place(self.coords), balanced_tree=False)
 
     @cached_property
     def queries(self) -> Queries:

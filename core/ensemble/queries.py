@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.encoding import Encoding, numeric_extras
+from ..data.covariates import Category
+from ..data.encoding import Encoding
 from ..data.gaps import GapFiller
 from ..data.points import Points, Query, Samples, array
 from ..data.table import Table
@@ -46,9 +47,18 @@ class Queries:
         points = as_measured(self.panel.samples)
         return GapFiller(array(points.place), array(points.site), array(points.x))
 
+    @cached_property
+    def _absent_classes(self) -> list[tuple[slice, np.ndarray]]:
+        """A fold's samples may lack a rare class, which is then as unknown as a new one."""
+        coding, x = self.encoding.coding, array(self.panel.samples.points.x)
+        spans = (
+            coding.spans[each.name] for each in coding.covariates if isinstance(each, Category)
+        )
+        return [(span, ~(x[:, span] == 1).any(0)) for span in spans]
+
     def predictable(self, table: Table) -> np.ndarray:
         """Which rows have a place, and a time and an exposure where those are needed."""
-        extras = numeric_extras(table, self.encoding.extra_names).extras
+        extras = self.encoding.with_numeric_extras(table).extras
         usable = np.isfinite(table.coords).all(1)
         for role in {"time", "exposure"} & set(extras) & set(self.encoding.extras):
             usable &= extras[role] > 0 if role == "exposure" else np.isfinite(extras[role])
@@ -59,7 +69,7 @@ class Queries:
             raise InputError(
                 "Every row to predict needs finite coordinates, and its time or exposure."
             )
-        table, known = numeric_extras(table, self.encoding.extra_names), self.panel.samples.points
+        table, known = self.encoding.with_numeric_extras(table), self.panel.samples.points
         points, new_class = self.encoding.encode(table, progress)
         if "order" in self.encoding.extras and points.order.isnan().any():
             nearest = known.order.cpu()[self.panel.tree.query(points.place)[1]]
@@ -71,7 +81,9 @@ class Queries:
 
     def of_points(self, points: Points, exposure: np.ndarray | None) -> Query:
         """`points.x` has NaN for gaps."""
-        x, site, variance = array(points.x), array(points.site), np.zeros(len(points))
+        x, site, variance = array(points.x).copy(), array(points.site), np.zeros(len(points))
+        for span, absent in self._absent_classes:
+            x[(x[:, span][:, absent] == 1).any(1), span] = np.nan
         unfamiliar = self.encoding.coding.unfamiliar_gaps(x, array(points.codes))
         if np.isnan(x).any():
             x, variance = self._filler.fill(array(points.place), site, x, self.effects)

@@ -116,13 +116,12 @@ class Kernel:
         one = torch.ones_like(space[..., :1])
         slopes = DIFFUSE if form.classic else self._size("slope") * self._size("slopes")
         constant = DIFFUSE if form.classic else self._size("constant").sqrt()
+        noise = self._size("noise") + self._size("exposure_noise") * points.noise[..., None]
         features = {
             "linear": torch.cat([one * constant, x * slopes], -1),
             "space": scaled(0, "space_rate"),
             "codes": points.codes,
-            "noise": self._size("noise")
-            + self._size("exposure_noise") * points.noise[..., None]
-            + 1e-5,
+            "noise": noise / points.readings[..., None] + 1e-5,
             "site": points.site[..., None],
         }
         if form.timed:

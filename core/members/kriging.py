@@ -12,6 +12,7 @@ from torch import Tensor
 from .. import sizes
 from ..codec import stored
 from ..data.points import Points, Samples, array
+from ..data.pools import Pools
 from ..numerics.optimiser import Adam, then_slowing
 from ..numerics.solve import System
 from ..progress import Progress
@@ -26,20 +27,25 @@ RATE = 0.2  # the parameters are logs, and must be able to travel a few units in
 SCATTERED = 0.6  # of the blocks for one large system; the others are patches, which show short lags
 
 
-@stored("kriging", "kernel trend detrended patch_size log_parameters")
+@stored("kriging", "kernel trend detrended patch_size pools log_parameters")
 @dataclass(frozen=True)
 class Kriging:
     form: KernelForm
     trend: Trend
     detrended: bool  # if not, one system of all the rows learns the slopes itself
     patch_size: int
+    pools: int  # the most rows that stand for one site's readings; 0 for all of them
     parameters: Parameters
 
     @classmethod
-    def untrained(cls, form: KernelForm, trend: Trend, rows: int, size: int = 0) -> Kriging:
-        size = size or sizes.patch_size(rows, bool(form.covariates), form.timed, wide=False)
-        has_covariates = len(trend.coefficients) > 1
-        return cls(form, trend, has_covariates and (size < rows or not form.covariates), size, {})
+    def untrained(
+        cls, form: KernelForm, trend: Trend, samples: Samples, wide: bool = False
+    ) -> Kriging:
+        pools = sizes.pools(len(samples), bool(form.covariates or form.coded), form.timed)
+        rows = len(Pools(samples.points, pools, form.timed).points)
+        size = sizes.patch_size(rows, bool(form.covariates), form.timed, wide)
+        detrended = len(trend.coefficients) > 1 and (size < rows or not form.covariates)
+        return cls(form, trend, detrended, size, pools, {})
 
     @property
     def name(self) -> str:
@@ -56,7 +62,8 @@ class Kriging:
         tensor = samples.points.tensor
         log = {name: tensor(value) for name, value in self.parameters.items()}
         kernel = Kernel(self.form, log, tensor(self.trend.coefficients[1:]))
-        return KrigingPredictor(kernel, self.scale, self.offset, self.patch_size, samples)
+        pools = Pools(samples.points, self.pools, self.form.timed)
+        return KrigingPredictor(kernel, self.scale, self.offset, self.patch_size, samples, pools)
 
 
 def fit_kriging(
@@ -69,14 +76,15 @@ def fit_kriging(
     """Trains each member on its samples, side by side. A step computes about `budget` kernel
     values."""
     form, size = runs[0][0].form, runs[0][0].patch_size
-    fewest = min(len(samples) for _, samples in runs)
+    pooled = [Pools(samples.points, member.pools, form.timed) for member, samples in runs]
+    fewest = min(len(each.points) for each in pooled)
     rows = min(size, fewest, int((budget / len(runs)) ** 0.5))
     count = (
         int(np.clip(budget / (len(runs) * rows * rows), 1, 2 * fewest / rows))
         if size < fewest
         else 1
     )
-    blocks = [_blocks(member, samples, rows, count, rng) for member, samples in runs]
+    blocks = [_blocks(*run, each, rows, count, rng) for run, each in zip(runs, pooled, strict=True)]
     priors, tensor = form.priors(), runs[0][1].points.tensor
     slopes = tensor(np.stack([member.trend.coefficients[1:] for member, _ in runs]))
     offsets = slopes.new_zeros(len(runs), priors.size, requires_grad=True)
@@ -101,13 +109,13 @@ def fit_kriging(
 
 
 def _blocks(
-    member: Kriging, samples: Samples, rows: int, count: int, rng: np.random.Generator
+    member: Kriging, samples: Samples, pools: Pools, rows: int, count: int, rng: np.random.Generator
 ) -> Iterator[tuple[Points, Tensor, Tensor, Tensor]]:
     """Endless batches of blocks: patches, and random subsets where all rows will be solved at
     once."""
-    place = array(samples.points.place)
-    patches = Patches(place, array(samples.points.site), rows)
-    z = member.scale.forward(samples.y) - member.offset(samples.points)
+    place = array(pools.points.place)
+    patches = Patches(place, array(pools.points.site), rows)
+    z = pools.mean(member.scale.forward(samples.y) - member.offset(samples.points))
     while True:
         if member.patch_size >= len(place) and (
             rng.random() < SCATTERED or rows > 0.7 * len(place)
@@ -120,7 +128,7 @@ def _blocks(
         chosen, counted = (
             samples.points.tensor(np.pad(each, padding)) for each in (index, present)
         )
-        points = samples.points[chosen]
+        points = pools.points[chosen]
         yield points, linear_inputs(points, member.scale), z[chosen], counted
 
 
@@ -136,8 +144,8 @@ def train_kernels(
     """`trends` has one for each mask of held-out rows, and a last one for all rows."""
     rows, recipe = len(plan.samples), plan.settings.recipe
     wide = rows <= recipe.kriging_rows and not form.classic
-    size = sizes.patch_size(rows, bool(form.covariates), form.timed, wide)
-    *members, final = (Kriging.untrained(form, trend, rows, size) for trend in trends)
+    final = Kriging.untrained(form, trends[-1], plan.samples, wide)
+    members = [replace(final, trend=trend) for trend in trends[:-1]]
     runs = [(member, plan.without(mask)) for member, mask in zip(members, masks, strict=True)]
     fits = fit_kriging(runs, recipe.kernel_steps, budget, rng, progress)
     return Trained(fits, replace(final, parameters=averaged([each.parameters for each in fits])))

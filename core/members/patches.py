@@ -41,7 +41,7 @@ class Patches:
         thinned = [shuffled[: max(len(shuffled) // level, 2 * far)] for level in FAR_LEVELS]
         levels = [(np.arange(len(self.place)), self.size - far * len(thinned))]
         levels += [(rows, far) for rows in thinned]
-        return [(rows, Search(self.place[rows], self.site[rows], 6), n) for rows, n in levels]
+        return [(rows, Search(self.place[rows], self.site[rows]), n) for rows, n in levels]
 
     def around(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows of a patch at each centre, and which of them count: a repeat does not."""
@@ -56,8 +56,7 @@ class Patches:
     def centres(self) -> KDTree:
         _, search, near = self._searches[0]
         core, rng = max(int(near * 0.4), 1), np.random.default_rng(0)
-        uncovered, chosen = np.zeros(len(self.place), dtype=bool), []
-        uncovered[search.rows] = True
+        uncovered, chosen = np.ones(len(self.place), dtype=bool), []
         while len(waiting := np.flatnonzero(uncovered)):
             picked = rng.choice(waiting, -(-len(waiting) // (2 * core)), replace=False)
             uncovered[picked] = False

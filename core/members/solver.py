@@ -12,6 +12,7 @@ from scipy import sparse
 from torch import Tensor
 
 from ..data.points import Estimate, Points, Samples, array
+from ..data.pools import Pools
 from ..numerics.chunks import chunks, evenly, pieces_needed
 from ..numerics.neighbours import rank_within
 from ..numerics.solve import BAND, System
@@ -57,18 +58,22 @@ class KrigingPredictor:
         offset: Callable[[Points], Tensor],
         patch_size: int,
         samples: Samples,
+        pools: Pools,
     ) -> None:
-        self.kernel, self.scale, self.offset, self.samples = kernel, scale, offset, samples
-        self.patches = Patches(array(samples.points.place), array(samples.points.site), patch_size)
+        self.kernel, self.scale, self.offset = kernel, scale, offset
+        self.samples, self.pools, self.points = samples, pools, pools.points
+        self.patches = Patches(array(self.points.place), array(self.points.site), patch_size)
 
     @cached_property
     def residual(self) -> Tensor:
-        return self.scale.forward(self.samples.y) - self.offset(self.samples.points)
+        return self.pools.mean(
+            self.scale.forward(self.samples.y) - self.offset(self.samples.points)
+        )
 
     @cached_property
     def dtype(self) -> torch.dtype:
         """For the kernel between queries and samples. The patches are always solved in double."""
-        features = self.features(self.samples.points[evenly(len(self.samples), 200)])
+        features = self.features(self.points[evenly(len(self.points), 200)])
         signal = (self.kernel.variance(features) / features["noise"][:, 0]).mean()
         return torch.float32 if signal < SINGLE_PRECISION_SIGNAL else torch.float64
 
@@ -99,20 +104,23 @@ class KrigingPredictor:
         rows, index, value = (torch.cat(each) for each in zip(*parts, strict=True))
         order = rows.argsort(stable=True)
         index, value = (each[order].view(len(query), -1) for each in (index, value))
-        return links(index, value, len(self.samples))
+        return self.pools.to_rows(links(index, value, len(self.points)))
 
     def leave_one_out(self, centres: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         """For the samples in the patches at `centres`: the value, then the centre and the spread
         that the rest of the patch gives it."""
         solved = self._solve(centres)
         precision = solved.whitener.square().sum(-2)
-        present, y = precision > 0, self.samples.y[solved.index]
-        centre = self.scale.forward(y) - solved.load[..., 0] / precision
-        return y[present], centre[present], precision[present].rsqrt()
+        present, z = (
+            precision > 0,
+            self.pools.mean(self.scale.forward(self.samples.y))[solved.index],
+        )
+        centre = z - solved.load[..., 0] / precision
+        return self.scale.inverse(z[present]), centre[present], precision[present].rsqrt()
 
     def _solve(self, centres: np.ndarray) -> _Solved:
-        index, present = map(self.samples.points.tensor, self.patches.around(centres))
-        points = self.samples.points[index]
+        index, present = map(self.points.tensor, self.patches.around(centres))
+        points = self.points[index]
         features = self.features(points)
         root = features["noise"][..., 0].rsqrt() * present
         whitener = System(self.kernel.lower_triangle(features), root).whitener

@@ -4,9 +4,14 @@ seams."""
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from .chunks import pieces_needed
+from .chunks import evenly, pieces_needed
+
+AS_ONE = 0.01  # of the way to the fourth nearest site: rows so close are as good as repeats
+FEWEST_MERGED = 12  # sites; fewer far-flung groups are regions, with a pattern inside each
 
 
 def rank_within(group: np.ndarray) -> np.ndarray:
@@ -24,6 +29,25 @@ def sites_of(positions: np.ndarray) -> np.ndarray:
     site = np.empty(len(positions), dtype=np.int64)
     site[order] = np.argsort(np.argsort(order[starts]))[starts.cumsum() - 1]
     return site
+
+
+def sites_near(positions: np.ndarray) -> np.ndarray:
+    """Like `sites_of`, but a field duplicate or a wandering GPS fix shares its site."""
+    size = float(positions.std(0).max())
+    for _ in range(30):
+        cell = sites_of(np.floor(positions / size + 0.5))
+        first = positions[np.unique(cell, return_index=True)[1]]
+        if len(first) < FEWEST_MERGED:
+            size /= 4
+            continue
+        tree = KDTree(first, balanced_tree=False)
+        allowed = AS_ONE * np.median(tree.query(first[evenly(len(first), 2000)], [5])[0])
+        if size <= allowed:
+            pairs = tree.query_pairs(1.5 * size, output_type="ndarray")
+            graph = sparse.coo_array((np.ones(len(pairs)), pairs.T), (len(first),) * 2)
+            return sites_of(connected_components(graph, directed=False)[1][cell, None])
+        size = 0.9 * allowed
+    return sites_of(positions)
 
 
 class Search:

@@ -17,6 +17,7 @@ from .base import Target
 from .continuous import Gaussian, Mixed
 from .curve import SCORES, standardised
 from .levels import Levels, are_grades
+from .limits import learn_bounds
 from .scales import Bounds, Scale
 
 
@@ -33,14 +34,14 @@ class Automatic(Mixed):
 
     @classmethod
     def learn(
-        cls, samples: Samples, scale: Scale, bounds: Bounds, settings: Settings, progress: Progress
+        cls, samples: Samples, scale: Scale, settings: Settings, progress: Progress
     ) -> Target:
         if not settings.recipe.tuned:
-            return Gaussian(scale, bounds)
+            return Gaussian(scale, learn_bounds(samples, scale, settings, progress))
         if are_grades(samples, progress):
             levels = array(samples.y.unique())
             return Levels(scale, Bounds(*levels[[0, -1]].tolist()), levels)
-        return cls(scale, bounds)
+        return cls(scale, learn_bounds(samples, scale, settings, progress))
 
     def priors(self) -> dict[str, Prior]:
         return {"skew": Prior(0, 0.2), "tail": Prior(0.1, 0.25), "own_share": Prior(0, 2.0)}

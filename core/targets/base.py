@@ -64,10 +64,10 @@ class Target(ABC):
 
     @classmethod
     def learn(
-        cls, samples: Samples, scale: Scale, bounds: Bounds, settings: Settings, progress: Progress
+        cls, samples: Samples, scale: Scale, settings: Settings, progress: Progress
     ) -> Target:
-        """The target before calibration, from the scale and the limits that the values suggest."""
-        return cls(scale, bounds)
+        """The target before calibration. `scale` is the best one for the members."""
+        raise NotImplementedError
 
     def shaper_fit(self) -> ShaperFit | None:
         """What learns the network's shape, if that is not its mixture."""

@@ -18,7 +18,8 @@ from ..settings import Settings
 from .base import Target
 from .curve import SCORES, Curve, located
 from .distribution import keys_of
-from .scales import Bounds, Scale
+from .limits import learn_bounds
+from .scales import Scale
 
 _SCORED = SCORES.abs() < 2.1  # further out, a few held-out rows would decide alone
 # Weighs the quantiles alike, and puts their loss on the scale of a log-likelihood.
@@ -33,10 +34,11 @@ class Gaussian(Target):
 
     @classmethod
     def learn(
-        cls, samples: Samples, scale: Scale, bounds: Bounds, settings: Settings, progress: Progress
+        cls, samples: Samples, scale: Scale, settings: Settings, progress: Progress
     ) -> Target:
         """In the target's own units, whatever scale the members work on."""
-        return cls(Scale.learn("plain", array(samples.y)), bounds)
+        plain = Scale.learn("plain", array(samples.y))
+        return cls(plain, learn_bounds(samples, scale, settings, progress))
 
     def shape(self, own: Tensor | None, distance: Tensor) -> Tensor:
         """Standardised quantiles at `SCORES`."""
@@ -80,9 +82,9 @@ class Mixed(Gaussian):
 
     @classmethod
     def learn(
-        cls, samples: Samples, scale: Scale, bounds: Bounds, settings: Settings, progress: Progress
+        cls, samples: Samples, scale: Scale, settings: Settings, progress: Progress
     ) -> Target:
-        return cls(scale, bounds)
+        return cls(scale, learn_bounds(samples, scale, settings, progress))
 
     def priors(self) -> dict[str, Prior]:
         return {"own_share": Prior(2.5, 1.0)}

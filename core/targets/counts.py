@@ -108,7 +108,7 @@ class Counts(Target):
 
     @classmethod
     def learn(
-        cls, samples: Samples, scale: Scale, bounds: Bounds, settings: Settings, progress: Progress
+        cls, samples: Samples, scale: Scale, settings: Settings, progress: Progress
     ) -> Counts:
         return cls(scale, Bounds(0.0))
 

@@ -10,7 +10,10 @@ from torch import Tensor
 
 from ..codec import stored
 from ..data.points import Estimate, Query, Samples, array
+from ..data.suspects import JUDGED
+from ..numerics.chunks import evenly
 from ..numerics.interpolation import Profile
+from ..numerics.neighbours import Search
 from ..numerics.priors import Prior
 from ..progress import Progress
 from .base import Target
@@ -18,12 +21,30 @@ from .distribution import Distribution, keys_of
 
 MOST_LEVELS = 12  # the months, or a wind scale; with more, a smooth curve does as well
 ROWS_PER_LEVEL = 8  # with fewer, repeats may be chance
+# Of the rows with another level among their eight nearest, about a third have it as the very
+# nearest if the samples were placed regardless of their value.
+MIXING = 0.12
 _LEAST_WEIGHT = -30.0  # as a log: no level is ruled out, so one odd row cannot decide the fit
 
 
 def are_grades(samples: Samples, progress: Progress) -> bool:
-    """Whether the values seen are all that the target can take."""
-    return len(np.unique(array(samples.y))) <= min(MOST_LEVELS, len(samples) / ROWS_PER_LEVEL)
+    """Whether the values seen are all that the target can take. They are not for the vertices of
+    contours, which were placed by their value: there, no row lies next to one of another level."""
+    y, place, site = array(samples.y), array(samples.points.place), array(samples.points.site)
+    count = len(np.unique(y))
+    if count > min(MOST_LEVELS, len(y) / ROWS_PER_LEVEL):
+        return False
+    rows = evenly(len(y), JUDGED)
+    differs = y[Search(place, site, 1).nearest(place[rows], 8, site[rows])[1]] != y[rows, None]
+    grades = count == 2 or differs[:, 0].sum() > MIXING * differs.any(1).sum()
+    progress.note(
+        f"The target has only {count} values, so each gets a probability of its own. For values "
+        "between them, choose another distribution."
+        if grades
+        else f"The target's {count} values lie apart from each other, as contours do, so values "
+        "between them are predicted too."
+    )
+    return bool(grades)
 
 
 @dataclass

@@ -99,21 +99,10 @@ class Scale:
 @stored("bounds", "low high")
 @dataclass(frozen=True)
 class Bounds:
-    """Limits that predictions keep to: zero, and an extreme value that many rows share."""
+    """Limits that predictions keep to."""
 
     low: float = -math.inf
     high: float = math.inf
-
-    @classmethod
-    def learn(cls, y: np.ndarray) -> Bounds:
-        values, counts = np.unique(y, return_counts=True)
-        # A floor or a cap piles rows up; a rounded tail thins out towards its end.
-        common = counts >= max(5, 0.01 * len(y))
-        piled = common & (counts > 3 * np.median(counts)) | (len(values) <= 12) & common
-        at_floor = piled[0] and (len(values) <= 12 or counts[0] > 2 * counts[1:4].max())
-        at_cap = piled[-1] and (len(values) <= 12 or counts[-1] > 2 * counts[-4:-1].max())
-        low = values[0] if at_floor else 0 if values[0] >= 0 else -math.inf
-        return cls(float(low), float(values[-1]) if at_cap else math.inf)
 
     def reached_by(self, y: np.ndarray) -> Bounds:
         """Only the limits that some row sits on."""

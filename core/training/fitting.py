@@ -55,7 +55,7 @@ def fit(
         effects,
         plan.layout.reach,
         survey.table.coords,
-        survey.ids,
+        np.asarray(survey.table.ids),
         held,
         survey.y[held] - estimate.numpy(),
     )

@@ -19,22 +19,23 @@ from ..progress import Progress
 from ..settings import Settings
 from ..targets.base import Target
 from ..targets.levels import MOST_LEVELS
+from ..targets.limits import SKEWED
 from ..targets.scales import POWERS, Scale
 
 PACE_STEPS, BUDGET = 40, 100_000  # a fifth of a member's work: only a rough answer is needed
-SKEWED = 0.4  # with less, no curved scale has been seen to win
 
 
 def candidate_scales(y: np.ndarray, kind: type[Target], settings: Settings) -> list[Scale]:
+    never_negative = min(y.min(), settings.minimum or 0) >= 0
     if settings.target_scale != "automatic":
-        if settings.target_scale != "plain" and y.min() < 0:
+        if settings.target_scale != "plain" and not never_negative:
             raise InputError(
                 f"The {settings.target_scale} scale needs a target that is never negative."
             )
         return [Scale.learn(settings.target_scale, y)]
     skew = np.mean(((y - y.mean()) / y.std()) ** 3)
     may_curve = settings.recipe.tuned and kind.may_curve and settings.weighting != "mean"
-    curved = may_curve and y.min() >= 0 and skew > SKEWED and len(np.unique(y)) > MOST_LEVELS
+    curved = may_curve and never_negative and skew > SKEWED and len(np.unique(y)) > MOST_LEVELS
     return [Scale.learn(name, y) for name in (POWERS if curved else ["plain"])]
 
 
@@ -50,8 +51,10 @@ def rank_scales(
     if len(scales) == 1:
         return scales
     form, count = KernelForm.of(layout), len(samples)
-    size = 0 if count <= sizes.PILOT else sizes.COVARIATE_PATCH
-    members = [Kriging.untrained(form, Trend.linear(samples, s), count, size) for s in scales]
+    members = [Kriging.untrained(form, Trend.linear(samples, each), samples) for each in scales]
+    if count > sizes.PILOT:
+        patched = {"patch_size": sizes.COVARIATE_PATCH, "detrended": form.covariates > 0}
+        members = [replace(each, **patched, pools=sizes.POOLS) for each in members]  # type: ignore[arg-type]
     members = fit_kriging([(each, samples) for each in members], steps, BUDGET, rng, progress)
     size = members[0].patch_size
     chosen = rng.integers(count, size=max(1, 2 * sizes.PILOT // size) if size < count else 1)
@@ -80,7 +83,7 @@ def time_pace(
     """The factor on the time axis that makes the kernel's main term equally wide in time and
     space."""
     form = replace(KernelForm.of(layout), classic=not settings.recipe.tuned)
-    member = Kriging.untrained(form, Trend.linear(samples, scale), len(samples))
+    member = Kriging.untrained(form, Trend.linear(samples, scale), samples)
     (member,) = fit_kriging([(member, samples)], PACE_STEPS, BUDGET, rng, progress)
     log = member.parameters
     weights = [1, 0] if form.classic else np.exp([log["space"][0], log["smooth"][0]])

@@ -20,7 +20,6 @@ from ..numerics.neighbours import Search
 from ..progress import SILENT, Progress
 from ..settings import Settings
 from ..targets import target_class
-from ..targets.scales import Bounds
 from .pilot import candidate_scales, rank_scales, time_pace
 from .survey import Survey
 
@@ -35,8 +34,8 @@ def make_plan(
         choose_device(settings.device, len(survey.y)),
         target_class(settings.distribution),
     )
-    encoding = Encoding.learn(survey.table, survey.y, context, progress)
-    samples = _samples(survey, encoding, progress).to(device)
+    encoding = Encoding.learn(survey.table, survey.coding, context)
+    samples = _samples(survey, encoding).to(device)
     rng = np.random.default_rng(settings.seed)
     held = held_out_sets(array(samples.points.site), rng)  # first, so that all presets share them
     scales, pilot = (
@@ -46,15 +45,15 @@ def make_plan(
     if encoding.timed:
         middle, layout = scales[len(scales) // 2], _layout(samples, encoding)
         encoding = encoding.with_pace(time_pace(samples, middle, layout, settings, rng, pilot))
-        samples = _samples(survey, encoding, SILENT).to(device)
+        samples = _samples(survey, encoding).to(device)
     layout = _layout(samples, encoding)
     scales = rank_scales(samples, scales, layout, settings.recipe.pilot_steps, rng, pilot)
-    target = kind.learn(samples, scales[0], Bounds.learn(survey.y), settings, progress)
+    target = kind.learn(samples, scales[0], settings, progress)
     return encoding, Plan(settings, samples, layout, encoding.space.unit, target, scales, held)
 
 
-def _samples(survey: Survey, encoding: Encoding, progress: Progress) -> Samples:
-    points, _ = encoding.encode(survey.table, progress, training=True)
+def _samples(survey: Survey, encoding: Encoding) -> Samples:
+    points, _ = encoding.encode(survey.table, SILENT, training=True)
     place, site, x = array(points.place), array(points.site), array(points.x)
     if (sites := site.max() + 1) < FEWEST_SITES:
         raise InputError(f"The rows lie at only {sites} locations; training needs {FEWEST_SITES}.")

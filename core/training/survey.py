@@ -1,20 +1,25 @@
-"""Stage 1: which rows can be trained on."""
+"""Stage 1: which rows can be trained on, in an order of their own, and how their cells are read."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .. import limits
 from ..data import columns
+from ..data.covariates import Coding, is_quantity
 from ..data.encoding import numeric_extras
+from ..data.space import Space
 from ..data.strays import strays
+from ..data.suspects import Screen
 from ..data.table import Context, Table
 from ..errors import InputError
 from ..progress import Progress
 from ..settings import Settings
 from ..targets import target_class
+
+MOST_NAMED = 10  # rows in one message
 
 
 @dataclass(frozen=True)
@@ -22,10 +27,8 @@ class Survey:
     rows: np.ndarray  # the usable rows' positions in the table that was given
     table: Table  # of those rows
     observed: np.ndarray  # their target, as numbers
-
-    @property
-    def ids(self) -> np.ndarray:
-        return self.rows if self.table.ids is None else self.table.ids
+    coding: Coding
+    suspect: np.ndarray  # for each row that was given: whether it holds a suspect value
 
     @property
     def exposure(self) -> np.ndarray:
@@ -42,16 +45,41 @@ def usable_rows(
 ) -> Survey:
     name, kind = context.target, target_class(settings.distribution)
     limits.check(len(table), limits.ROWS, "rows", "Train on a sample of them.")
+    limits.check(len(table.columns), limits.COVARIATES, "covariates", "Choose fewer.")
     _check_roles(table, context, settings)
     y, table = kind.read(name, target, table), numeric_extras(table, context.extra_names)
-    if (fill := columns.likely_fill(y)).any():
-        progress.note(f"'{name}' holds {y[fill][0]:g}, a likely no-data value. It counts as empty.")
+    table = replace(table, ids=np.arange(len(y)) if table.ids is None else table.ids)
+    rows = _complete_rows(table, y, context, progress)
+    rows, place = _in_own_order(table, y, rows, context, settings.seed)
+    found = _suspects(table.take(rows), y[rows], place, context, settings, progress)
+    suspect = np.zeros(len(y), dtype=bool)
+    suspect[rows] = np.any([each for each, _ in found.values()], 0)
+    values = {} if settings.keep_suspects else {key: each for key, (_, each) in found.items()}
+    rows = rows[~found[name][0]] if values else rows
+    table, y = table.take(rows), y[rows]
+    kind.check(name, y)
+    if np.ptp(y / table.extras.get("exposure", 1)) == 0:
+        raise InputError(f"'{name}' is in proportion to the exposure, so its rate is constant.")
+    if (far := strays(table.coords, context.geographic)).any():
+        progress.note(
+            f"{_named(table, far)} far from all the others. Such rows are used, but the default "
+            "map leaves their area out. If one is misplaced, correct or remove it."
+        )
+    coding = Coding.learn(table, y, context.categorical, values, progress)
+    return Survey(rows, table, y, coding, suspect)
+
+
+def _named(table: Table, chosen: np.ndarray, verbs: str = "lies lie") -> str:
+    ids = np.sort(np.asarray(table.ids)[chosen]).tolist()
+    more = f" and {len(ids) - MOST_NAMED:,} more" if len(ids) > MOST_NAMED else ""
+    listed, several = ", ".join(map(str, ids[:MOST_NAMED])), len(ids) > 1
+    return f"Feature{'s' * several} {listed}{more} {verbs.split()[several]}"
+
+
+def _complete_rows(table: Table, y: np.ndarray, context: Context, progress: Progress) -> np.ndarray:
     causes = {
         "no geometry": ~np.isfinite(table.coords).all(1),
-        "lying far from all the others, as a failed geocode does": strays(
-            table.coords, context.geographic
-        ),
-        f"an empty or infinite '{name}'": np.isnan(y) | fill,
+        f"an empty or infinite '{context.target}'": np.isnan(y),
     }
     for role, values in table.extras.items():
         field = context.extra_names.get(role, role)
@@ -67,18 +95,66 @@ def usable_rows(
             )
             progress.note(reasons[-1])
         usable &= ~affected
-    rows = np.flatnonzero(usable)
-    if len(rows) < limits.FEWEST_ROWS:
+    if usable.sum() < limits.FEWEST_ROWS:
         raise InputError(
-            f"Only {len(rows)} rows are usable, and training needs {limits.FEWEST_ROWS}. "
+            f"Only {usable.sum()} rows are usable, and training needs {limits.FEWEST_ROWS}. "
             f"{' '.join(reasons)}".strip()
         )
-    y = y[rows]
-    kind.check(name, y)
-    survey = Survey(rows, table.take(rows), y)
-    if np.ptp(survey.y) == 0:
-        raise InputError(f"'{name}' is in proportion to the exposure, so its rate is constant.")
-    return survey
+    return np.flatnonzero(usable)
+
+
+def _in_own_order(
+    table: Table, y: np.ndarray, rows: np.ndarray, context: Context, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows sorted by what they hold and then shuffled, so that the order they came in, their
+    CRS and the preset decide nothing. Also their places."""
+    geographic = context.geographic or table.lon_lat is not None
+    coords = (table.coords if table.lon_lat is None else table.lon_lat)[rows]
+    place = Space.learn(coords, Context(geographic=geographic)).place(coords)
+    along = place @ np.sqrt([2, 3, 5][: place.shape[1]])  # no two cells of a grid tie along this
+    keys = [y[rows], *(table.extras[role][rows] for role in sorted(table.extras)), along]
+    if len(np.unique(along)) < len(rows):
+        cells = (table.columns[name][rows] for name in sorted(table.columns))
+        keys = [*(np.unique(each, return_inverse=True)[1] for each in cells), *keys]
+    order = np.lexsort(keys)[np.random.default_rng(seed).permutation(len(rows))]
+    return rows[order], place[order]
+
+
+def _suspects(
+    table: Table,
+    y: np.ndarray,
+    place: np.ndarray,
+    context: Context,
+    settings: Settings,
+    progress: Progress,
+) -> dict[str, tuple[np.ndarray, list[float]]]:
+    """For the target and each quantity: which rows are suspect, and the values in them."""
+    numbers = {
+        name: columns.with_dates(columns.as_numbers(name, cells))
+        for name, cells in sorted(table.columns.items())
+        if is_quantity(name, cells, context.categorical)
+    }
+    classes = [cells for name, cells in table.columns.items() if name not in numbers]
+    rate, found = y / table.extras.get("exposure", 1), {}
+    screen = Screen(numbers | {context.target: rate}, classes, place)
+    for name, values in (numbers | {context.target: y}).items():
+        is_target = name == context.target
+        suspect = screen.suspects(name, list(numbers) if is_target else [])
+        if is_target and "exposure" in table.extras:
+            # One event among a few people is a high rate, and no mistake.
+            suspect &= np.abs(y) > np.median(np.abs(y))
+        if is_target and settings.minimum is not None and settings.maximum is not None:
+            suspect &= (y < settings.minimum) | (y > settings.maximum)
+        found[name] = suspect, np.unique(values[suspect]).tolist()
+        if suspect.any():
+            fate = "Those rows are left out" if is_target else "Those cells count as empty"
+            fate += ", unless you tick 'Keep suspect values' (KEEP_SUSPECTS)."
+            progress.note(
+                f"{_named(table, suspect, 'has have')} a value of '{name}' that the other rows "
+                f"make implausible, such as {found[name][1][0]:g}. "
+                f"{'It is kept, as asked.' if settings.keep_suspects else fate}"
+            )
+    return found
 
 
 def _check_roles(table: Table, context: Context, settings: Settings) -> None:

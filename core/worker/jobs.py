@@ -17,8 +17,10 @@ from ..analysis.summary import describe
 from ..analysis.validation import validate as cross_validate
 from ..data.schemes import Scheme
 from ..data.table import Context, Table
+from ..ensemble import units
 from ..ensemble.model import Model
 from ..ensemble.panel import groups
+from ..numerics.chunks import evenly
 from ..numerics.devices import choose_device
 from ..progress import Progress
 from ..settings import Settings
@@ -68,7 +70,6 @@ def _answer(evaluation: Evaluation, report: str, progress: Progress) -> dict[str
         write_report(report, evaluation)
     return {
         "description": evaluation.description,
-        "rows": evaluation.rows,
         "columns": evaluation.columns(),
         "scores": evaluation.scores,
         "morans_i": evaluation.morans_i,
@@ -143,6 +144,17 @@ def attention(progress: Progress, path: str, table: Table, device: str) -> Colum
     return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
 
+def some_samples(progress: Progress, path: str) -> np.ndarray:
+    """Coordinates at which a raster can be compared with the values that training read."""
+    coords = _loaded(path).model.coords
+    return coords[evenly(len(coords), 100)]
+
+
+def check_units(progress: Progress, path: str, tables: list[Table]) -> None:
+    for table in tables:
+        units.check_units(_loaded(path).model, table)
+
+
 def check(progress: Progress) -> dict[str, str]:
     """Versions and the device. A tiny fit shows that they work, and warms up torch."""
     coords = np.random.default_rng(0).random((24, 2))
@@ -155,5 +167,6 @@ def check(progress: Progress) -> dict[str, str]:
 
 
 JOBS: dict[str, Callable[..., Any]] = {
-    job.__name__: job for job in (train, validate, columns, attention, check)
+    job.__name__: job
+    for job in (train, validate, columns, attention, some_samples, check_units, check)
 }

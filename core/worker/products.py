@@ -63,10 +63,10 @@ def _has_data(model: Model, table: Table, names: list[str], progress: Progress) 
     for covariate in model.encoding.coding.covariates:
         if covariate.name in names:
             values = table.columns[covariate.name]
-            fill = likely_fill(
-                values, covariate.extent if isinstance(covariate, Quantity) else np.array([0, 255])
-            )
-            if not isinstance(covariate, Quantity):
+            if isinstance(covariate, Quantity):
+                fill = covariate.is_fill(values)
+            else:
+                fill = likely_fill(values, 0, 255)
                 fill &= covariate.codes(np.where(fill, values, np.nan), SILENT) < 0
             if fill.any():
                 progress.note(

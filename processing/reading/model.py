@@ -11,11 +11,12 @@ import numpy as np
 from qgis.core import (
     QgsFeature,
     QgsProcessingFeatureSource,
+    QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
     QgsProcessingParameterString,
 )
 
-from ...core.data.columns import as_numbers, is_date
+from ...core.data.columns import as_numbers, is_compact_date, is_date, with_dates
 from ...core.data.table import Table
 from ...core.errors import InputError
 from ...core.naming import match_names
@@ -81,11 +82,17 @@ class ModelInputs:
             "each feature's own time is used.",
             advanced=True,
         )
+        algorithm.add(
+            QgsProcessingParameterBoolean("CHECK_UNITS", "Check the covariates' units", True),
+            "Refuses a covariate that seems to be in other units than in training, such as "
+            "kilometres for metres.",
+            advanced=True,
+        )
         add_option(algorithm, "device")
 
     def __init__(self, run: Run) -> None:
         self.path, self.device = run.get("File", "MODEL"), read_option(run, "device")
-        self._stamp = _stamp(self.path)
+        self._stamp, self._units_unchecked = _stamp(self.path), run.get("Boolean", "CHECK_UNITS")
         self.description = description = read_description(self.path)
         origin, self.time_field = description.origin, description.extra_names.get("time", "")
         self.crs = (
@@ -101,7 +108,8 @@ class ModelInputs:
             **self.constants,
             self.time_field: self.when,
         }.items():
-            if name and text and origin.layer and is_date(text) != (name in origin.dates):
+            dated = is_date(text) or (name in origin.dates and is_compact_date(text))
+            if name and text and origin.layer and dated != (name in origin.dates):
                 wanted = "a date such as 2024-12-31" if name in origin.dates else "no date"
                 raise InputError(f"'{text}' does not suit '{name}', which takes {wanted}.")
         self.all_rasters = take_rasters(run, self.crs)
@@ -142,10 +150,14 @@ class ModelInputs:
     def _days(self, count: int, own_times: np.ndarray | None = None) -> np.ndarray:
         if self.when or own_times is None:
             own_times = np.array([self.when], dtype=object)
-        return np.broadcast_to(as_numbers(self.time_field, own_times), count)
+        return np.broadcast_to(with_dates(as_numbers(self.time_field, own_times)), count)
 
     def ask(self, run: Run, job: str, progress: Progress, **arguments: Any) -> Any:
         """The worker reads the file anew when it changes, so one output could mix two models."""
+        tables = arguments.get("tables") or [arguments.get("table")]
+        if self._units_unchecked and (table := next(filter(None, tables), None)):
+            self._units_unchecked = False
+            self._check_units(run, table, progress.part(0, 0))
         answer = run.call(job, progress, path=self.path, **arguments)
         if _stamp(self.path) != self._stamp:
             raise InputError(
@@ -153,6 +165,21 @@ class ModelInputs:
                 "written. Run it again."
             )
         return answer
+
+    def _check_units(self, run: Run, first: Table, progress: Progress) -> None:
+        """A raster is compared with training at the samples; anything else, at the first places."""
+        tables, compared = [], set[str]()
+        if self.rasters and not any(raster.follows_time for raster in self.rasters):
+            coords = run.call("some_samples", progress, path=self.path)
+            sampled = self.sample(self.frame.out_of(coords, self.crs), self.crs, progress)
+            tables, compared = (
+                [Table(coords, sampled)],
+                {n for n, v in sampled.items() if np.isfinite(v).any()},
+            )
+        others = {name: cells for name, cells in first.columns.items() if name not in compared}
+        run.call(
+            "check_units", progress, path=self.path, tables=[*tables, Table(first.coords, others)]
+        )
 
     @property
     def unsupplied(self) -> list[str]:

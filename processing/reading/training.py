@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -18,7 +19,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core import limits
-from ...core.data.columns import as_numbers, is_date
+from ...core.data.columns import as_numbers, compact_days, is_compact_date, is_date, with_dates
 from ...core.data.strays import strays
 from ...core.data.table import Context, Table
 from ...core.errors import InputError
@@ -183,7 +184,7 @@ class TrainingInputs:
     ) -> dict[str, np.ndarray]:
         times, timed = np.zeros(0), [each.name for each in self.rasters if each.follows_time]
         if timed:
-            times = as_numbers(self.extras["time"], columns[self.extras["time"]])
+            times = with_dates(as_numbers(self.extras["time"], columns[self.extras["time"]]))
         sampled = sample_all(self.rasters, points, self.source.sourceCrs(), times, progress)
         for name, values in sampled.items():
             if np.isfinite(points).any() and np.isnan(values).all():
@@ -207,7 +208,10 @@ class TrainingInputs:
 
     def _holds_dates(self, name: str, cells: np.ndarray) -> bool:
         if cells.dtype == object:
-            return is_date(next(filter(None, cells), ""))
+            first = next(filter(None, cells), "")
+            return is_date(first) or is_compact_date(first)
+        if compact_days(cells) is not None:
+            return True
         return self.source.fields().field(name).type() in (
             QMetaType.Type.QDate,
             QMetaType.Type.QDateTime,
@@ -248,10 +252,12 @@ class TrainingInputs:
             each.toWkt(Qgis.CrsWktVariant.Preferred) for each in (crs, frame.crs)
         )
         lines = read_lines(self.lines, crs, frame) if self.lines is not None else []
+        extras, table = {role: columns[name] for role, name in self.extras.items()}, Table(coords)
+        if not frame.crs.isGeographic() and crs.isValid():
+            earth = Frame.choose(points, crs, False, run.context.transformContext(), progress)
+            table.lon_lat = earth.into(points, crs) if earth.crs.isGeographic() else None
         arguments = {
-            "table": Table(
-                coords, covariates, {role: columns[name] for role, name in self.extras.items()}, ids
-            ),
+            "table": replace(table, columns=covariates, extras=extras, ids=ids),
             "target": columns[self.target],
             "context": Context(
                 self.target, self.categorical, frame.crs.isGeographic(), self.extras, lines

@@ -37,7 +37,7 @@ def declare(algorithm: Algorithm, rivals: list[str], by_default: bool) -> None:
             "OUTPUT", "Out-of-fold predictions", optional=True, createByDefault=by_default
         ),
         "Every row. Those that were held out have pred_mean, pred_var, pred_sd, quantiles, "
-        "residual, fold and losh.",
+        "residual, fold and losh. 'suspect' is 1 where a value was found implausible.",
     )
     algorithm.add(
         QgsProcessingParameterFeatureSink(
@@ -90,7 +90,7 @@ def write(
             answer["importance"].items()
         )
     if run.given("OUTPUT"):
-        position = dict(zip(ids[answer["rows"]].tolist(), range(len(ids)), strict=False))
+        position = dict(zip(ids.tolist(), range(len(ids)), strict=True))
         columns = {name: np.append(values, np.nan) for name, values in answer["columns"].items()}
         layer = ExtendedLayer(run, "OUTPUT", source, list(columns))
         for features, _ in batches(source, run.progress.part(0.95, 1, "Writing the layer")):

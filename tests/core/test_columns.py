@@ -53,14 +53,9 @@ def test_words_and_padded_codes_are_classes():
 
 
 def test_a_fill_value_is_told_from_a_genuine_one():
-    assert likely_fill(np.array([1, 5, -9999, -3.4e38, np.nan])).tolist() == [
-        False,
-        False,
-        True,
-        True,
-        False,
-    ]
-    assert not likely_fill(np.array([-12000.0, -9999, 300, 9999, 8000])).any()
+    values = np.array([1, 70, -9999, -3.4e38, 1e20, 255, np.nan])
+    assert likely_fill(values, 0, 30).tolist() == [False, False, True, True, True, True, False]
+    assert not likely_fill(np.array([-9999.0, 255, 9999]), -12000, 8000).any()
 
 
 def test_names_match_only_where_one_fits():
@@ -84,12 +79,6 @@ def test_new_names_fit_ten_bytes_and_overwrite_nothing():
     names = list(fresh_names(wanted, ["PRED_MEAN", "pred_q5"]).values())
     assert names[:3] == ["pred_mean2", "pred_q5_2", "pred_q97_5"]
     assert len(set(names)) == len(wanted) and all(len(name.encode()) <= 10 for name in names)
-
-
-def test_several_fill_values_do_not_hide_each_other():
-    values = np.array([1, 30, 12, -9999, -8888, -3276.8, 255, 255, 255, 999])
-    assert likely_fill(values[:9]).tolist() == [False] * 3 + [True] * 6
-    assert not likely_fill(values[[0, 1, 9]]).any()
 
 
 def test_a_cut_name_is_not_taken_from_its_numbered_twin():

@@ -24,6 +24,14 @@ def assert_as_released(model, name):
         np.testing.assert_array_less(np.abs(values - then[key]) / then["sd"], 0.02, key)
 
 
+@pytest.mark.parametrize("name", ["qgis-rasters", "qgis-kriging"])
+def test_a_model_from_qgis_takes_its_own_layers_coordinates(name):
+    then = json.loads((FOLDER / f"{name}.json").read_text())
+    model = DeepGNNWR.load(FOLDER / f"{name}.gnnwr")
+    query = model.query(None, then["coords"])
+    assert query.distance.max() < 2 * model.model_.reach
+
+
 def test_gwr_on_the_log_scale_now_gives_the_mean_and_not_the_median():
     then = json.loads((FOLDER / "gwr-log.json").read_text())
     model = DeepGNNWR.load(FOLDER / "gwr-log.gnnwr")

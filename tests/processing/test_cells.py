@@ -11,6 +11,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime
 
+from deep_gnnwr.core.storage.model_file import read_description
 from deep_gnnwr.tests.helpers import rmse, survey
 from deep_gnnwr.tests.layers import (
     CORNER,
@@ -44,13 +45,35 @@ def test_rows_without_a_target_or_a_place_are_counted_and_kept():
     results = train(layer, log, OUTPUT="memory:")
     assert (
         "1 row is left out for no geometry" in log
-        and "4 rows are left out for an empty or infinite 'y'" in log
+        and "3 rows are left out for an empty or infinite 'y'" in log
+        and "Feature 5 has a value of 'y'" in log
         and "-9999" in log
     )
     assert np.isnan(read(results["OUTPUT"])["pred_mean"]).tolist() == [True] * 5 + [False] * 75
+    assert np.flatnonzero(read(results["OUTPUT"])["suspect"]).tolist() == [4]
     assert np.isnan(predict(results["MODEL"], layer)["pred_mean"]).tolist() == [
         row == 3 for row in range(80)
     ]
+
+
+def test_all_presets_share_their_folds_in_any_order_of_the_rows():
+    forward = [read(train(survey_layer(), PRESET=p, OUTPUT="memory:")["OUTPUT"]) for p in (1, 3, 4)]
+    backward = make_layer(COORDS[::-1] + CORNER, y=Y[::-1])
+    backward = read(train(backward, OUTPUT="memory:")["OUTPUT"])
+    assert all((each["fold"] == backward["fold"][::-1]).all() for each in forward)
+    np.testing.assert_allclose(forward[0]["pred_mean"], backward["pred_mean"][::-1], rtol=1e-5)
+
+
+def test_limits_reach_the_model_and_its_decisions_reach_the_report(tmp_path):
+    layer = survey_layer(y=changed(Y, _4=1e20))
+    results = train(layer, MINIMUM=1.5, MAXIMUM=17, REPORT=str(tmp_path / "r.html"))
+    rows = predict(results["MODEL"], layer, QUANTILES="0.01,99.99")
+    assert (rows["pred_q0_01"].min(), rows["q99_99"].max()) == (1.5, 17)
+    (decision,) = read_description(results["MODEL"]).decisions
+    assert (
+        decision.startswith("Feature 5 has")
+        and "Feature 5 has" in (tmp_path / "r.html").read_text()
+    )
 
 
 def test_an_empty_covariate_is_used_and_widens_the_variance():

@@ -96,6 +96,16 @@ def test_no_data_stays_no_data(height_model, tmp_path, fill, declared):
     assert np.nanmedian(np.abs(mean_map(model, tmp_path, RASTERS=[raster]) - CELLS[0])) < 5
 
 
+def test_a_raster_in_other_units_is_refused_by_its_values_at_the_samples(height_model, tmp_path):
+    def mapped(factor, **parameters):
+        path = write_raster(tmp_path / "height.tif", (CELLS[0] * 0.5 + 10) * factor, TOP_LEFT, 100)
+        return mean_map(height_model, tmp_path, RASTERS=[path], **parameters)
+
+    with pytest.raises(QgsProcessingException, match="'height' are 3.281 times"):
+        mapped(1 / 0.3048)
+    assert mapped(1).mean() < mapped(1.2).mean() < mapped(1 / 0.3048, CHECK_UNITS=False).mean()
+
+
 def test_a_field_comes_from_a_constant_or_is_unknown(height_model, tmp_path):
     log, grid = Log(), {"CELL_SIZE": 200, "SD": str(tmp_path / "sd.tif")}
     assert np.median(

@@ -258,7 +258,7 @@ def test_a_style_that_fails_still_leaves_the_results(meuse, monkeypatch):
 def test_a_failed_geocode_spoils_neither_the_model_nor_the_grid(tmp_path):
     log, layer = Log(), survey_layer(shapes=[(0, 0), *PLACES[1:]])
     results = train(layer, log, FIELDS=["a"])
-    assert "1 row is left out for lying far" in log and results["R2"] > 0.9
+    assert "Feature 1 lies far" in log and results["R2"] > 0.9
     path = run(
         "predictraster", MODEL=results["MODEL"], CELL_SIZE=100, MEAN=str(tmp_path / "m.tif")
     )["MEAN"]

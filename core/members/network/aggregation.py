@@ -57,7 +57,8 @@ class LocalSolve(nn.Module):
         noise = self.kernel.noise()
         root = ((weights + 1e-12) * (pairs.taper.sum(-1, keepdim=True) / noise)).sqrt()
         shift, explained = System(kernel, root).predict(cross, pairs.residual)
-        variance = (prior - explained).clamp(min=0) + noise * pairs.query.noise.float()
+        own_noise = noise * (pairs.query.noise / pairs.query.readings).float()
+        variance = (prior - explained).clamp(min=0) + own_noise
         return pairs.trend + shift[:, None], variance[:, None]
 
 

@@ -12,9 +12,11 @@ from torch import Tensor
 
 from ...codec import stored
 from ...data.points import Estimate, Points, Samples, array
+from ...data.pools import Pools
 from ...numerics.chunks import chunks
 from ...numerics.neighbours import Search
 from ...settings import Settings
+from ...sizes import NETWORK_POOLS
 from ...targets.base import Shaper
 from ...targets.curve import SCORES, standardised
 from ...targets.mixture import Mixture
@@ -23,8 +25,6 @@ from ..base import Layout, Parameters, links
 from .module import Output, Weighting
 from .pairs import Neighbourhood
 from .pathways.attention import KeyIndex
-
-PER_POSITION = 4  # so that a stack of rows at one spot cannot fill a neighbourhood
 
 
 @stored("network", "scale limits layout settings components weights shaper")
@@ -53,16 +53,20 @@ class Network:
 class NetworkPredictor:
     def __init__(self, member: Network, module: Weighting, samples: Samples) -> None:
         self.member, self.samples, self.module = member, samples, module.to(samples.y.device)
-        self.z = member.scale.forward(samples.y).float()
-        self.site = array(samples.points.site)
-        self.search = Search(array(samples.points.place), self.site, PER_POSITION)
+        self.pools = Pools(samples.points, NETWORK_POOLS, member.layout.timed)
+        self.points, self.z = (
+            self.pools.points,
+            self.pools.mean(member.scale.forward(samples.y)).float(),
+        )
+        self.site = array(self.points.site)
+        self.search = Search(array(self.points.place), self.site)
         self.keys: KeyIndex | None = None
         self.refresh()
 
     @torch.no_grad()
     def refresh(self) -> None:
         """Encode the samples again, after the parameters have changed."""
-        points, settings = self.samples.points, self.member.settings
+        points, settings = self.points, self.member.settings
         self.shown = torch.cat(
             [self.module.encode(points[c])[1] for c in chunks(len(points), 4096)]
         )
@@ -83,7 +87,7 @@ class NetworkPredictor:
             near = np.hstack([near, 0 * likeness])
         rows = query.tensor(index)
         tapers, nears, radii = (query.tensor(each).float() for each in (taper, near, radius))
-        return Neighbourhood(rows, tapers, nears, radii, self.samples.points[rows], self.z[rows])
+        return Neighbourhood(rows, tapers, nears, radii, self.points[rows], self.z[rows])
 
     def output(self, query: Points, differentiable: bool = False) -> tuple[Output, Neighbourhood]:
         hidden, own = self.module.encode(query)
@@ -129,12 +133,12 @@ class NetworkPredictor:
     def influence(self, query: Points) -> sparse.csr_array:
         output, around = self.output(query, differentiable=True)
         (slope,) = torch.autograd.grad(self._mean(output.mixture).sum(), around.z)
-        slope = slope * self.member.scale.slope(self.samples.y[around.index])
-        return links(around.index, slope, len(self.samples))
+        weights = self.pools.to_rows(links(around.index, slope, len(self.points)))
+        return sparse.csr_array(weights * array(self.member.scale.slope(self.samples.y)))
 
     def attention(self, query: Points) -> sparse.csr_array:
         output, around = self.output(query)
-        return links(around.index, output.weights, len(self.samples))
+        return self.pools.to_rows(links(around.index, output.weights, len(self.points)))
 
     def gates(self, query: Points) -> dict[str, np.ndarray]:
         gates = torch.cat([output.gates for output in self.outputs(query)])

@@ -70,7 +70,7 @@ class Pairs:
 
     @cached_property
     def log_noise(self) -> Tensor:
-        return self.around.points.noise.log().float()
+        return (self.around.points.noise / self.around.points.readings).log().float()
 
     @cached_property
     def _values(self) -> Tensor:

@@ -48,7 +48,7 @@ class _Run:
         self.predictor = NetworkPredictor(member, module, samples)
         self.limits = member.scale.of_bounds(member.limits)
         self.optimiser = Adam(module.parameters(), RATE, DECAY)
-        self.adjacent = samples.points.tensor(adjacent_order(array(samples.points.place)))
+        self.adjacent = samples.points.tensor(adjacent_order(array(self.predictor.points.place)))
         self.waiting = np.zeros(0, dtype=np.int64)
 
     def _draw(self, count: int, rng: np.random.Generator) -> Tensor:
@@ -62,7 +62,7 @@ class _Run:
 
     def step(self, batch: int, factor: float, rng: np.random.Generator) -> float:
         predictor, rows = self.predictor, self._draw(batch, rng)
-        module, points = predictor.module, predictor.samples.points
+        module, points = predictor.module, predictor.points
         query = points[rows]
         around = predictor.neighbourhood(query, predictor.shown[rows, 1:])
         distinct, position = torch.cat([rows[:, None], around.index], 1).unique(return_inverse=True)

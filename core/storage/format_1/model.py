@@ -121,7 +121,8 @@ def upgraded(old: Any) -> Model:
         raise ValueError("it holds no model")
     encoding, known = _encoding(old.encoding), old.known
     columns = fields_of(known, "gaps", "new_class") | {"order": known.order.astype(np.float32)}
-    points = encoding.with_covariates(Points.restored(**columns, ranks=known.x), known.x)
+    points = Points.restored(**columns, ranks=known.x, readings=np.ones(len(old.y)))
+    points = encoding.with_covariates(points, known.x)
     samples = Samples.restored(points=points, y=old.y, gaps=known.gaps)
     members = [upgraded_member(each, old) for each in old.members]
     held = np.flatnonzero(~np.isnan(old.errors))
