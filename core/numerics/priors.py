@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from scipy.optimize import minimize
 from torch import Tensor
 
 
@@ -41,3 +44,26 @@ class Priors:
 
     def penalty(self, offsets: Tensor) -> Tensor:
         return (offsets / self.sds(offsets)).square().sum(-1) / 2
+
+
+def most_probable(
+    priors: Priors, loss: Callable[[dict[str, Tensor]], Tensor], rows: float
+) -> dict[str, Tensor]:
+    """`loss` is the mean over `rows` independent rows."""
+    sds = priors.sds(torch.zeros(0).double())
+
+    def objective(standard: np.ndarray) -> tuple[float, np.ndarray]:
+        free = torch.tensor(standard, requires_grad=True)
+        total = loss(priors.values(free * sds)) + free.square().sum() / (2 * rows)
+        return total.item(), torch.autograd.grad(total, free)[0].nan_to_num(0, 0, 0).numpy()
+
+    limits, options = [(-5, 5)] * priors.size, {"maxfun": 30, "ftol": 1e-5}
+    best = minimize(
+        objective,
+        np.zeros(priors.size),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=limits,
+        options=options,
+    )
+    return priors.values(torch.tensor(best.x) * sds)

@@ -79,14 +79,16 @@ class System:
         return mean, _dot(2 * cross - fitted, weight) - _dot(u, u)
 
     def log_loss(self, y: Tensor) -> Tensor:
-        """A stand-in whose gradient is that of the negative log marginal likelihood."""
+        """A stand-in whose gradient is that of the negative log marginal likelihood.
+        `y` may have columns, which then share the kernel's variance between them."""
+        columns = self.root[..., None] * y.reshape(*self.root.shape, -1)
         with torch.no_grad():
             inverse = torch.cholesky_inverse(self.factor)
-            load = (inverse @ (self.root * y)[..., None])[..., 0]
-            slope = inverse - load[..., None] * load[..., None, :]
+            load = inverse @ columns
+            slope = inverse - load @ load.mT
         scaled = _dot(((slope * self.kernel) @ self.root[..., None])[..., 0], self.root) / 2
         present = torch.where(self.root > 0, self.root, 1)
-        return scaled + _dot(load, self.root * y) - present.log().sum(-1)
+        return scaled + _dot(load, columns).sum(-1) - present.log().sum(-1)
 
 
 def normal_matrices(design: Tensor, precision: Tensor, penalty: Tensor) -> Tensor:

@@ -3,11 +3,8 @@ held-out rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch import Tensor
 
 from ..data.encoding import Encoding
@@ -21,7 +18,7 @@ from ..numerics import TINY
 from ..numerics.chunks import evenly
 from ..numerics.distances import FADED, support_at
 from ..numerics.interpolation import Profile
-from ..numerics.priors import Prior, Priors
+from ..numerics.priors import Prior, Priors, most_probable
 from ..sizes import CALIBRATED
 from ..targets.distribution import Distribution
 from ..targets.scales import Bounds
@@ -124,7 +121,7 @@ def calibrate(
         estimate = blend(*some, own_shares[rows])
         return blend.target.loss(estimate, some[1], held.y[rows], usual_sd).mean()
 
-    blend = blend_with(_most_probable(prior, loss, effective))
+    blend = blend_with(most_probable(prior, loss, effective))
     estimate = blend(members, query, own_shares)
     return blend, estimate.mean, blend.target.distribution(estimate, query)
 
@@ -135,26 +132,3 @@ def _factors(errors: Tensor, sds: Tensor, asked: Tensor) -> np.ndarray:
     # A standby member is asked about few rows, so its own spread counts as three more.
     prior = 3.0 * (asked.sum(0) < len(asked) / 2)
     return array(((squares.nansum(0) + prior) / (asked.sum(0) + prior) + 1e-12).sqrt())
-
-
-def _most_probable(
-    priors: Priors, loss: Callable[[dict[str, Tensor]], Tensor], rows: float
-) -> dict[str, Tensor]:
-    """`loss` is the mean over `rows` independent rows."""
-    sds = priors.sds(torch.zeros(0).double())
-
-    def objective(standard: np.ndarray) -> tuple[float, np.ndarray]:
-        free = torch.tensor(standard, requires_grad=True)
-        total = loss(priors.values(free * sds)) + free.square().sum() / (2 * rows)
-        return total.item(), torch.autograd.grad(total, free)[0].nan_to_num(0, 0, 0).numpy()
-
-    limits, options = [(-5, 5)] * priors.size, {"maxfun": 30, "ftol": 1e-5}
-    best = minimize(
-        objective,
-        np.zeros(priors.size),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=limits,
-        options=options,
-    )
-    return priors.values(torch.tensor(best.x) * sds)

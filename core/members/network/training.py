@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -22,11 +23,12 @@ from ...numerics.optimiser import Adam, one_cycle
 from ...progress import Progress
 from ...targets.base import ShaperFit
 from ...targets.mixture import Mixture
+from ...targets.scales import Bounds
 from ..base import Learner, Plan, Trained, averaged
 from ..trend import Trend
 from .losses import loss
 from .member import Network, NetworkPredictor
-from .module import Weighting
+from .module import Output, Weighting
 
 RATE, DECAY = 0.01, 0.05  # a high rate, since there are only tens to hundreds of steps
 GROUP = 8  # adjacent rows share neighbours, so a batch of small groups encodes fewer samples
@@ -40,16 +42,24 @@ def _rows(table: Tensor, index: Tensor) -> Tensor:
     return table.take_along_dim(index.reshape(-1, 1), 0).unflatten(0, index.shape)
 
 
-class _Run:
+class Run:
+    """One fold's training."""
+
     def __init__(self, member: Network, module: Weighting, samples: Samples, held: Samples) -> None:
         self.held = held[evenly(len(held), MOST_CHECKED)]
         if module.aggregation.detrends:
             module.slopes.copy_(torch.tensor(Trend.linear(samples, member.scale).coefficients))
         self.predictor = NetworkPredictor(member, module, samples)
-        self.limits = member.scale.of_bounds(member.limits)
         self.optimiser = Adam(module.parameters(), RATE, DECAY)
         self.adjacent = samples.points.tensor(adjacent_order(array(self.predictor.points.place)))
         self.waiting = np.zeros(0, dtype=np.int64)
+
+    @cached_property
+    def limits(self) -> Bounds:
+        return self.predictor.member.scale.of_bounds(self.predictor.member.limits)
+
+    def loss(self, output: Output, z: Tensor) -> Tensor:
+        return loss(output.mixture, z, self.limits, self.predictor.member.settings)
 
     def _draw(self, count: int, rng: np.random.Generator) -> Tensor:
         """The next groups of a pass over all the rows."""
@@ -75,7 +85,7 @@ class _Run:
             around,
             shown[:, 1:],
         )
-        value = loss(output.mixture, predictor.z[rows], self.limits, predictor.member.settings)
+        value = self.loss(output, predictor.z[rows])
         value.backward()
         nn.utils.clip_grad_norm_(self.optimiser.parameters, 1.0, foreach=True)
         self.optimiser.step(factor)
@@ -104,19 +114,20 @@ class _Run:
         )
 
 
-def _fit_in_step(
+def fit_in_step(
     blank: Network,
     folds: list[tuple[Samples, Samples]],
     steps: int,
     batch: int,
     rng: np.random.Generator,
     progress: Progress,
+    new_run: type[Run] = Run,
 ) -> list[Network]:
     """`blank` is the network to train, without parameters; a fold is (samples, held-out rows)."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**31)))
         start = blank.new_module()
-    runs = [_Run(blank, copy.deepcopy(start), samples, held) for samples, held in folds]
+    runs = [new_run(blank, copy.deepcopy(start), samples, held) for samples, held in folds]
     best, lowest, since = [run.snapshot() for run in runs], math.inf, 0
     # A check is worth its time only where the rows are few enough to be seen many times.
     checks = int(np.clip(max(steps / 40, steps * batch / len(folds[0][0])), 2, MOST_CHECKS))
@@ -158,7 +169,7 @@ def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Train
     batch, roster = sizes.network_batch(settings.recipe, rows), list[Trained]()
     for part in progress.split(settings.recipe.networks):
         fit_shaper = None if roster else target.shaper_fit()  # the first one gives the shape
-        fits = _fit_in_step(blank, folds, steps, batch, rng, part.part(0, 0.6 if fit_shaper else 1))
+        fits = fit_in_step(blank, folds, steps, batch, rng, part.part(0, 0.6 if fit_shaper else 1))
         final = replace(blank, parameters=averaged([each.parameters for each in fits]))
         if fit_shaper:
             runs = [*zip(fits, (kept for kept, _ in folds), strict=True), (final, plan.samples)]
