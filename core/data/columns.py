@@ -183,7 +183,7 @@ def as_classes(values: np.ndarray) -> tuple[list[str], np.ndarray]:
     return labels, np.array([lookup[cell] for cell in cells], dtype=np.int64)
 
 
-def _is_customary(values: np.ndarray) -> np.ndarray:
+def is_customary(values: np.ndarray) -> np.ndarray:
     """Whether each is a number that programs write for no data."""
     return np.isin(np.clip(values, -3e38, 3e38).astype(np.float32), np.array(_FILLS, np.float32))
 
@@ -192,7 +192,7 @@ def lone_negative_code(values: np.ndarray) -> np.ndarray:
     """The negative cells, if they are all customary no-data numbers."""
     negative = values < 0
     return (
-        negative & _is_customary(values[negative]).all() & (len(np.unique(values[values >= 0])) > 1)
+        negative & is_customary(values[negative]).all() & (len(np.unique(values[values >= 0])) > 1)
     )
 
 
@@ -200,4 +200,4 @@ def likely_fill(values: np.ndarray, low: float, high: float) -> np.ndarray:
     """Which cells hold a no-data number, given the range of the values in training."""
     width = high - low
     outside = (values < low - width / 2) | (values > high + 2 * width) | ((values < 0) & (low >= 0))
-    return (outside & _is_customary(values)) | (np.abs(values - low) > ABSURD * width)
+    return (outside & is_customary(values)) | (np.abs(values - low) > ABSURD * width)

@@ -16,17 +16,26 @@ from .model import Model
 
 COMPARED = 2000  # places
 FEWEST = 10  # distinct values, to judge their spread by
+MOST = 0.8  # of the samples; the rest may have been gaps, or have changed since
 WHOLESALE = 30  # no scenario moves both the level and the spread by this factor
 # Inches, feet, square feet, acres, miles, radians, and the powers of ten.
 _FACTORS = np.array([2.54, 25.4, 3.2808, 10.764, 2.471, 1.6093, 57.296, *10.0 ** np.arange(1, 10)])
 _TEMPERATURES = {"kelvin": (1, 273.15), "degrees Fahrenheit": (1.8, 32)}
 
 
+def _agree(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether most are the same, to a hundredth of the spread."""
+    spread = np.ptp(np.quantile(np.unique(b), [0.25, 0.75]))
+    return bool(np.quantile(np.abs(a - b), MOST) < 0.01 * spread)
+
+
 def _exactly(new: np.ndarray, old: np.ndarray) -> str:
     """At the samples themselves, a conversion shows as a known straight line."""
 
     def fits(a: np.ndarray, b: np.ndarray) -> bool:
-        return bool(np.quantile(np.abs(a - b), 0.8) < 0.01 * np.std(b))
+        # Beside a wide spread any small shift agrees, so it must also explain the difference.
+        left, whole = (np.quantile(np.abs(each), MOST) for each in (a - b, new - old))
+        return _agree(a, b) and left < 0.05 * whole
 
     for factor in (*_FACTORS, *1 / _FACTORS):
         if fits(new / factor, old):
@@ -71,9 +80,11 @@ def check_units(model: Model, table: Table) -> None:
         new = quantity.numbers(table.columns[quantity.name])
         known = ~np.isnan(new) & ~_is_code(quantity, new)
         same = known & (distance < 1e-5)
-        found = (
-            _exactly(new[same], old[nearest[same]]) if len(np.unique(new[same])) >= FEWEST else ""
-        )
+        found = ""
+        if len(np.unique(new[same])) >= FEWEST:
+            if _agree(new[same], old[nearest[same]]):
+                continue
+            found = _exactly(new[same], old[nearest[same]])
         if known.any() and (found := found or _roughly(new[known], old[nearest[known]], old)):
             raise InputError(
                 f"The values of '{quantity.name}' are {found}. Convert them to the units of "

@@ -15,9 +15,10 @@ from ..settings import Settings
 from .scales import Bounds, Scale
 
 # Natural limits, each with the rows that would be expected beyond it, were it none, before it is
-# believed. Most quantities that were never seen below zero cannot be; a top at 1 or 100 is rarer.
-FLOORS, CAPS = {0.0: 1, -1.0: 3}, {0.0: 1, 1.0: 3, 100.0: 3}
+# believed. Most quantities that were never seen below zero cannot be; a share's top is rarer.
+FLOORS, CAPS = {0.0: 1, -1.0: 3}, {0.0: 1, 1.0: 3, 100.0: 3, 1000.0: 3}
 SKEWED, CLOSE = 0.4, 2  # values that lean away from zero so, within this many spreads, press on it
+BEYOND_CHANCE = 2  # standard errors
 
 
 def _piles(y: np.ndarray) -> tuple[bool, bool]:
@@ -33,10 +34,20 @@ def _piles(y: np.ndarray) -> tuple[bool, bool]:
     )
 
 
-def _floor(y: np.ndarray, predicted: np.ndarray, sd: float, limits: dict[float, int]) -> float:
-    skew = np.mean(((y - y.mean()) / y.std()) ** 3)
+def _errors_grow(predicted: np.ndarray, errors: np.ndarray) -> bool:
+    """With the level, as those of an amount do, and those of a temperature do not."""
+    ranks = np.argsort(np.argsort([predicted, np.abs(errors)]))
+    return bool(np.asarray(np.corrcoef(ranks))[0, 1] * np.sqrt(len(errors)) > BEYOND_CHANCE)
+
+
+def _floor(
+    y: np.ndarray, predicted: np.ndarray, errors: np.ndarray, limits: dict[float, int]
+) -> float:
+    skew, sd = np.mean(((y - y.mean()) / y.std()) ** 3), errors.std() + TINY
+    # A skewed covariate, such as the stations' heights, can skew the values with no floor near.
+    spread = y.std() if _errors_grow(predicted, errors) else sd
     for limit, needed in limits.items():
-        leans = limit == 0 and skew > SKEWED and y.min() < CLOSE * y.std()
+        leans = limit == 0 and skew > SKEWED and y.min() < CLOSE * spread
         if y.min() >= limit and (leans or ndtr((limit - predicted) / sd).sum() > needed):
             return limit
     return -np.inf
@@ -45,11 +56,11 @@ def _floor(y: np.ndarray, predicted: np.ndarray, sd: float, limits: dict[float, 
 def learn_bounds(samples: Samples, scale: Scale, settings: Settings, progress: Progress) -> Bounds:
     y, points, rows = array(samples.y), samples.points, evenly(len(samples), JUDGED)
     predicted = rough_predictions(y, array(points.place), array(points.x), np.arange(len(y)), rows)
-    sd = float(np.std(y[rows] - predicted)) + TINY
+    errors = y[rows] - predicted
     on_floor, on_cap = _piles(y)
-    low = y.min() if on_floor else 0.0 if scale.power != 1 else _floor(y, predicted, sd, FLOORS)
+    low = y.min() if on_floor else 0.0 if scale.power != 1 else _floor(y, predicted, errors, FLOORS)
     caps = {-cap: needed for cap, needed in CAPS.items() if cap == 0 or y.min() >= -cap}
-    high = y.max() if on_cap else 0.0 - _floor(-y, -predicted, sd, caps)
+    high = y.max() if on_cap else 0.0 - _floor(-y, -predicted, errors, caps)
     ends = []
     for inferred, given, name in (
         (low, settings.minimum, "MINIMUM"),
