@@ -10,7 +10,9 @@ from ..data.points import Query, array
 from ..ensemble.model import Model
 from ..errors import InputError
 from ..members.abilities import Gated
+from ..numerics import TINY
 from ..numerics.chunks import evenly
+from .attention import weights
 
 CLUSTERED = 2000  # samples, enough to place the centres
 
@@ -39,14 +41,16 @@ class Interpretation:
         gates, known = self.network.gates(query.points).items(), model.panel.tree.data
         columns = {f"gate_{name if len(name) < 6 else name[:3]}": gate for name, gate in gates}
         # The mean distance of the samples, each counted by its influence on the whole blend.
-        influence = abs(model.influence(query)).tocoo()
+        # Where the mean rests on a limit none has any, and the network's weights stand in.
+        influence = model.influence(query)
+        influence = (abs(influence) + TINY * weights(model, query, influence)).tocoo()
         space = slice(place.shape[1] - model.encoding.timed)
         distance = np.linalg.norm(place[influence.row, space] - known[influence.col, space], axis=1)
         moment, mass = (
             np.bincount(influence.row, each, len(place))
             for each in (influence.data * distance, influence.data)
         )
-        columns["radius"] = moment / np.where(mass > 0, mass, np.nan) * model.encoding.space.unit
+        columns["radius"] = moment / mass * model.encoding.space.unit
         columns["similarity"] = self.network.distant_weight(query.points)
         columns["cluster"] = vq(self.network.traits(query.points), self.centres)[0] + 1.0
         return columns
