@@ -9,7 +9,7 @@ PROFILE := .scratch/profile-$(ENV)
 BENCH := tools/run default .envs/bench/bin/python -P -m deep_gnnwr.benchmarks
 DATA ?= data
 
-.PHONY: help demo test test-core test-qgis lint pytest test-3.40 test-install process python qgis zip bench screenshots docs translations clean
+.PHONY: help demo test test-core test-qgis lint pytest test-long test-3.40 test-install process python qgis zip bench screenshots docs translations clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -33,6 +33,9 @@ lint: $(READY)
 
 pytest: $(READY)
 	$(RUN) pytest $(ARGS)
+
+test-long: $(READY) ## The property tests on many more surveys; SEEDS=63:126 draws others
+	SEEDS=$(or $(SEEDS),0:63) $(RUN) pytest tests/processing/test_properties.py $(ARGS)
 
 # QGIS 3.40's desktop crashes off screen, on an empty clipboard, so this one needs an X server.
 test-3.40: ## The tests on QGIS 3.40; needs xvfb-run
