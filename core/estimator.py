@@ -20,11 +20,13 @@ from .data.table import Context
 from .ensemble import units
 from .ensemble.model import Model
 from .errors import InputError
+from .labels import are_codes
 from .numerics.devices import choose_device
 from .progress import Progress
 from .settings import OPTIONS, Settings
 from .storage import model_file
 from .storage.description import Origin
+from .targets.classes import positions
 from .targets.distribution import Distribution
 from .training.fitting import fit
 
@@ -38,6 +40,9 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
     columns, or None; text columns are classes, and NaN or None is a gap. `coords` is (rows, 2) or a
     GeoSeries. Without it, the places are the geometry of `X`, or its columns named or numbered in
     `coordinates`; `cross_val_score` and `GridSearchCV` need one of those, or metadata routing.
+
+    A target of words, or of codes with `distribution="classes"`, is classified: see
+    `predict_proba`.
 
     After `fit`, `description_` holds the out-of-fold `scores`, each member's share (`shares`), and
     all that was decided about the data (`decisions`).
@@ -170,12 +175,25 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
         return self.model_.query(table, Progress())
 
     def predict(self, X: Any, coords: Any = None, **extras: Any) -> np.ndarray:
-        """The mean. `extras` are `time`, `exposure` and `order`, as in `fit`; `crs`, if the
-        coordinates are not in that of training; and `check_units=False`, to take a covariate
-        that seems to be in other units."""
+        """The mean, or the likeliest class. `extras` are `time`, `exposure` and `order`, as in
+        `fit`; `crs`, if the coordinates are not in that of training; and `check_units=False`, to
+        take a covariate that seems to be in other units."""
         query = self.query(X, coords, **extras)
+        if not self.model_.blend.target.is_quantity:
+            return self.classes_[self.model_.distribution(query).probabilities.argmax(1)]
         mean = self.model_.mean(query)
         return (mean if query.exposure is None else mean * query.exposure).numpy()
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The target's classes, as whole numbers if they are codes."""
+        if not (labels := self.description_.labels):
+            raise AttributeError("This model predicts a number, so it has no classes.")
+        return np.array(labels, dtype=int if are_codes(labels) else object)
+
+    def predict_proba(self, X: Any, coords: Any = None, **extras: Any) -> np.ndarray:
+        """(rows, classes), in the order of `classes_`. It takes what `predict` takes."""
+        return self.predict_distribution(X, coords, **extras).probabilities
 
     def predict_distribution(self, X: Any, coords: Any = None, **extras: Any) -> Distribution:
         """The whole distribution at each place. It takes what `predict` takes."""
@@ -183,8 +201,13 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
         return self.model_.distribution(query)
 
     def score(self, X: Any, y: ArrayLike, coords: Any = None, **extras: Any) -> float:
-        """R² of the mean."""
-        return float(r2_score(y, self.predict(X, coords, **extras)))
+        """R² of the mean, or the share of the rows whose class is the likeliest."""
+        check_is_fitted(self)
+        if self.model_.blend.target.is_quantity:
+            return float(r2_score(y, self.predict(X, coords, **extras)))
+        likeliest = self.predict_proba(X, coords, **extras).argmax(1)
+        observed = positions(as_column(y, "y", len(likeliest)), self.description_.labels)
+        return float(np.mean(likeliest == observed))
 
     def save(self, path: model_file.PathLike) -> None:
         """The file holds the training locations and values: share it as you would share them."""

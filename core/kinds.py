@@ -5,7 +5,7 @@ To add one, subclass `Target` in `targets/`, and add an entry at the end of `KIN
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .readable import readable
 
@@ -43,15 +43,36 @@ _COUNT_SCORES = _NUMBER_SCORES | {
 }
 
 
+_CLASS_SCORES = {
+    "brier": Score("Brier score", "BRIER", is_error=True, leads=True),
+    "log_loss": Score("Log loss", "LOG_LOSS", is_error=True, leads=True),
+    "accuracy": Score("Accuracy", "ACCURACY", ".0%", leads=True),
+    "auc": Score("AUC", "AUC", ".2f", leads=True),
+}
+_PRESENCE_SCORES = _CLASS_SCORES | {
+    key: replace(score, leads=key == "rmse") for key, score in _NUMBER_SCORES.items()
+}
+_NUMBER_OUTPUTS = ("MEAN", "VARIANCE", "SD", "QUANTILE_BANDS", "EXCEEDANCE")
+_CLASS_OUTPUTS = ("CLASS", "PROBABILITIES", "CONFIDENCE")
+
+
 @dataclass(frozen=True)
 class Kind:
     label: str
     target: str  # MODULE.CLASS in `targets`
     scores: dict[str, Score]
-    outputs: tuple[str, ...] = ("MEAN", "VARIANCE", "SD", "QUANTILE_BANDS", "EXCEEDANCE")
+    outputs: tuple[str, ...] = _NUMBER_OUTPUTS
     subject: str = "the variation"  # what R² is a share of
     needs_network: bool = False
     plain: str = "automatic"  # the kind that a textbook method gets when it is set beside this one
+    offered: bool = True  # if not, only Automatic chooses it
+    # Keys of `analysis/methods.py`. Training is scored beside the first, and Validate beside all.
+    rivals: tuple[str, ...] = ("OLS", "GWR", "KRIGING", "FOREST")
+    learners: str = ""  # the package in `members` with its own learners
+    stages: str = ""  # the module in `training` with its own stages 4 and 5
+    evaluation: str = "evaluation.Evaluation"  # MODULE.CLASS in `analysis`
+    report: str = "report.html"
+    products: tuple[str, ...] = ()  # those of `worker/products.py` that it has; by default, all
 
 
 KINDS = {
@@ -66,5 +87,28 @@ KINDS = {
         _COUNT_SCORES,
         subject="the variation in the rate",
         plain="counts",
+    ),
+    "classes": Kind(
+        "Classes",
+        "classes.Classes",
+        _CLASS_SCORES,
+        _CLASS_OUTPUTS,
+        plain="classes",
+        rivals=("LOGISTIC", "KRIGING", "FOREST"),
+        learners="classes",
+        stages="voting",
+        evaluation="class_evaluation.ClassEvaluation",
+        report="classes.html",
+        products=("predictions", "realisations", "interpretation"),
+    ),
+    "presence": Kind(
+        "Presence (0 or 1)",
+        "levels.Presence",
+        _PRESENCE_SCORES,
+        _NUMBER_OUTPUTS + _CLASS_OUTPUTS,
+        offered=False,
+        rivals=("LOGISTIC", "OLS", "GWR", "KRIGING", "FOREST"),
+        evaluation="class_evaluation.PresenceEvaluation",
+        report="classes.html",
     ),
 }

@@ -54,9 +54,10 @@ class Settings:
         "Distribution",
         "The shape of the predicted distribution. Automatic chooses on held-out rows. None gives "
         "every place the same spread. Mixture and diffusion can have several peaks. Counts is "
-        "a negative binomial for whole numbers of events.",
+        "a negative binomial for whole numbers of events. Classes gives each class a probability; "
+        "Automatic takes it for a target of words.",
         "main",
-        choices={name: kind.label for name, kind in KINDS.items()},
+        choices={name: kind.label for name, kind in KINDS.items() if kind.offered},
     )
     cnn: bool = option(
         True, "CNN", "Reads the pattern of values on a small grid around each place.", "cnn"

@@ -34,7 +34,7 @@ class Tile:
 
 def extend_features(run: Run, places: Places, request: Request, output: str) -> ExtendedLayer:
     """Writes every feature, with the requested columns added."""
-    model, layer = places.model, None
+    model, layer, labels = places.model, None, places.model.description.labels
 
     def ask(features: list[QgsFeature], progress: Progress) -> dict[str, np.ndarray]:
         table, _ = places.table(features, progress.part(0, 0.1))
@@ -44,9 +44,9 @@ def extend_features(run: Run, places: Places, request: Request, output: str) -> 
     request = replace(request, device=model.device, places=places.source.featureCount())
     for features, progress in batches(places.source, run.progress, 30_000):
         columns = ask(features, progress)
-        layer = layer or ExtendedLayer(run, output, places.source, list(columns))
+        layer = layer or ExtendedLayer(run, output, places.source, list(columns), labels)
         layer.add(features, columns)
-    return layer or ExtendedLayer(run, output, places.source, list(ask([], run.progress)))
+    return layer or ExtendedLayer(run, output, places.source, list(ask([], run.progress)), labels)
 
 
 def _note_gaps(gaps: Counter[str], cells: int, filled: bool, progress: Progress) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 
 from ..data.points import array
+from ..kinds import Kind
 from ..progress import Progress
 from ..storage.description import Description
-from ..targets.scores import SCORED_LEVELS
 from ..training.fitting import Fit
 from .autocorrelation import losh, morans_i, neighbour_weights
 from .importance import Importance
@@ -34,17 +35,28 @@ class Evaluation:
 
     def __post_init__(self) -> None:
         weights = neighbour_weights(self.place)
-        self.residual = self.observed - self.mean
+        self.residual = self.residuals()
         self.morans_i, self.morans_p = morans_i(self.residual, weights)
-        self.losh = losh(self.observed, weights)
+        self.losh = losh(self.quantity(), weights)
 
-    def columns(self) -> dict[str, np.ndarray]:
-        """For every row of the table, with NaN in those that were not held out."""
-        held = {
+    def residuals(self) -> np.ndarray:
+        return self.observed - self.mean
+
+    def quantity(self) -> np.ndarray:
+        """The target as a number."""
+        return self.observed
+
+    def predictions(self) -> dict[str, np.ndarray]:
+        return {
             "pred_mean": self.mean,
             "pred_var": self.variance,
             "pred_sd": np.sqrt(self.variance),
             **{f"pred_q{percent}": self.quantiles[:, percent - 1] for percent in (5, 50, 95)},
+        }
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """For every row of the table, with NaN in those that were not held out."""
+        held = self.predictions() | {
             "residual": self.residual,
             "fold": self.fold,
             "losh": self.losh,
@@ -52,6 +64,11 @@ class Evaluation:
         columns = np.full((len(held), len(self.suspect)), np.nan)
         columns[:, self.rows] = list(held.values())
         return dict(zip(held, columns, strict=True)) | {"suspect": self.suspect.astype(float)}
+
+
+def evaluation_class(kind: Kind) -> type[Evaluation]:
+    module, _, name = kind.evaluation.partition(".")
+    return getattr(import_module(f".{module}", __package__), name)
 
 
 def evaluate_fit(
@@ -70,7 +87,8 @@ def evaluate_fit(
         "them. The same rows also set the width of the intervals, so their coverage here is "
         "close to the mark by design: Validate gives a fully independent check."
     )
-    return Evaluation(
+    mean, quantiles = model.blend.target.answer(fit.out_of_fold)
+    return evaluation_class(description.kind)(
         description,
         folds,
         fit.survey.rows[held],
@@ -80,10 +98,10 @@ def evaluate_fit(
         model.coords[held],
         array(model.panel.samples.points.place)[held],
         fit.survey.observed[held],
-        fit.out_of_fold.mean,
+        mean,
         fit.out_of_fold.variance,
-        fit.out_of_fold.quantile(SCORED_LEVELS),
-        {OURS: description.scores, "OLS": description.linear_scores},
+        quantiles,
+        {OURS: description.scores, description.kind.rivals[0]: description.linear_scores},
         importance.percentages() if with_importance else {},
         fit.survey.suspect,
     )

@@ -48,7 +48,7 @@ class Importance:
         asked, donors = query[rows], query[self.rng.integers(len(y), size=self.rows)]
 
         def error(query: Query) -> float:
-            return float(np.square(model.mean(query).numpy() - y[rows]).sum())
+            return float(model.squared_errors(query, y[rows]).sum())
 
         self.intact += (intact := error(asked))
         for number, name in enumerate(self.squared, 1):

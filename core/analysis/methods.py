@@ -3,6 +3,7 @@
 OURS = "GNNWR"
 METHODS = {
     OURS: "Deep GNNWR",
+    "LOGISTIC": "Logistic regression",
     "OLS": "Linear model (OLS)",
     "GWR": "GWR",
     "KRIGING": "Kriging",

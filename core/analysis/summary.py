@@ -13,9 +13,8 @@ from ..ensemble.model import Model
 from ..members.abilities import Gated
 from ..numerics.chunks import evenly
 from ..storage.description import Description, Origin
-from ..targets.scores import SCORED_LEVELS
 from ..training.fitting import Fit
-from .baselines import least_squares
+from .baselines import plain_method
 
 GATED = 500  # samples, enough for a mean share to a percent
 
@@ -23,12 +22,13 @@ GATED = 500  # samples, enough for a mean share to a percent
 def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -> Description:
     model, target, coding = fit.model, fit.model.blend.target, fit.model.encoding.coding
     observed, exposure = fit.survey.observed[model.held], fit.survey.exposure[model.held]
-    lines = [least_squares(fold.panel.samples, fold.query.points) for fold in fit.folds]
+    rival = plain_method(fit.survey.kind.rivals[0], fit.survey)
+    lines = [rival(fold.panel.samples, fold.query.points) for fold in fit.folds]
     mean, quantiles = (np.concatenate(part) for part in zip(*lines, strict=True))
     shares: dict[str, float] = defaultdict(float)
     for member, share in zip(model.panel.members, model.blend.shares.values[0], strict=True):
         shares[member.name] += float(share)
-    ours = fit.out_of_fold.mean, fit.out_of_fold.quantile(SCORED_LEVELS)
+    ours = target.answer(fit.out_of_fold)
     return Description(
         model.settings,
         context.target,
@@ -40,13 +40,14 @@ def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -
         len(model.y),
         [*model.coords.min(0), *model.coords.max(0)],
         target.scale.name,
-        model.settings.distribution,
+        fit.survey.kind_name,
         dict(shares),
         _mean_gates(model),
         target.scores(observed, *ours, exposure),
         target.scores(observed, mean * exposure, quantiles * exposure[:, None], exposure),
         origin,
         list(dict.fromkeys(decisions)),
+        fit.survey.labels,
     )
 
 

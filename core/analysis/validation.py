@@ -15,13 +15,13 @@ from ..numerics.neighbours import sites_near
 from ..progress import SILENT, Progress
 from ..settings import Settings
 from ..storage.description import Origin
-from ..targets.scores import SCORED_LEVELS
+from ..targets.base import Answer
 from ..training.fitting import fit
 from ..training.survey import usable_rows
-from .baselines import Answer, least_squares, random_forest
-from .evaluation import Evaluation
+from .baselines import plain_method
+from .evaluation import Evaluation, evaluation_class
 from .importance import Importance
-from .methods import METHODS, OURS
+from .methods import OURS
 from .summary import describe
 
 CLASSIC = {"GWR": "gwr", "KRIGING": "kriging"}
@@ -42,7 +42,11 @@ def validate(
     progress = progress.recording(decisions)
     survey = usable_rows(table, target, context, settings, progress)
     rows, table, y = survey.rows, survey.table, survey.observed
-    names = survey.coding.names
+    names, cells, context = (
+        survey.coding.names,
+        target[rows],
+        replace(context, labels=survey.labels),
+    )
     space = Space.learn(table.coords, replace(context, lines=[]))
     place, rng = space.place(table.coords), np.random.default_rng(settings.seed)
     splits = scheme.splits(
@@ -50,6 +54,7 @@ def validate(
         sites_near(place),
         None if fold_values is None else fold_values[rows],
         rng,
+        survey.classes,
     )
     answers: dict[str, list[Answer]] = defaultdict(list)
     importance, variances, descriptions = Importance(names, len(splits)), [], []
@@ -60,24 +65,26 @@ def validate(
         ).fractions_only()
         training, test = table.take(known), table.take(asked)
         try:
-            result = fit(training, y[known], context, settings, part.part(0, 0.65))
+            result = fit(training, cells[known], context, settings, part.part(0, 0.65))
         except InputError as error:
             raise InputError(f"{stage} cannot be trained. {error}") from error
         model, query = result.model, result.model.query(test)
         predicted, exposure = model.distribution(query), np.asarray(query.exposure)
-        answers[OURS].append((predicted.mean, predicted.quantile(SCORED_LEVELS)))
+        answers[OURS].append(model.blend.target.answer(predicted))
         variances.append(predicted.variance)
         descriptions.append(describe(result, context, origin, decisions))
         importance.add(model, query, y[asked] / exposure, part.part(0.65, 0.75))
-        for name, method in (("OLS", least_squares), ("FOREST", random_forest)):
-            mean, quantiles = method(model.panel.samples, query.points)
-            answers[name].append((mean * exposure, quantiles * exposure[:, None]))
-        for name, preset in CLASSIC.items():
-            shape = descriptions[-1].kind.plain
-            classic = Settings(preset, shape, seed=settings.seed, device=settings.device)
-            other = fit(training, y[known], context, classic, SILENT).model
-            predicted = other.distribution(other.query(test))
-            answers[name].append((predicted.mean, predicted.quantile(SCORED_LEVELS)))
+        for name in survey.kind.rivals:
+            if name in CLASSIC:
+                classic = Settings(
+                    CLASSIC[name], survey.kind.plain, seed=settings.seed, device=settings.device
+                )
+                other = fit(training, cells[known], context, classic, SILENT).model
+                answer = other.blend.target.answer(other.distribution(other.query(test)))
+            else:
+                mean, quantiles = plain_method(name, survey)(model.panel.samples, query.points)
+                answer = mean * exposure, quantiles * exposure[:, None]
+            answers[name].append(answer)
         part.done(1)
 
     held = np.concatenate([asked for _, asked in splits])
@@ -90,8 +97,14 @@ def validate(
         name: float(np.mean([each.shares.get(name, 0) for each in descriptions]))
         for name in members
     }
-    return Evaluation(
-        replace(descriptions[-1], rows=len(y), covariates=names, shares=shares),
+    return evaluation_class(survey.kind)(
+        replace(
+            descriptions[-1],
+            rows=len(y),
+            covariates=names,
+            shares=shares,
+            kind_name=survey.kind_name,
+        ),
         scheme.meaning(len(splits)),
         rows[held],
         np.concatenate(
@@ -105,7 +118,7 @@ def validate(
         joined[OURS][1],
         {
             name: model.blend.target.scores(y[held], *joined[name], survey.exposure[held])
-            for name in METHODS
+            for name in (OURS, *survey.kind.rivals)
         },
         importance.percentages(),
         survey.suspect,

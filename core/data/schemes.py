@@ -65,10 +65,13 @@ class Scheme:
         site: np.ndarray,
         values: np.ndarray | None,
         rng: np.random.Generator,
+        classes: np.ndarray | None = None,
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """(training rows, test rows) for each fold. `values` is the fold field's column."""
-        if self.name in ("random", "blocks"):
-            fold = deal(site if self.name == "random" else self._blocks(metres), self.count, rng)
+        if self.name == "random":
+            fold = deal(site, self.count, rng, classes)
+        elif self.name == "blocks":
+            fold = deal(self._blocks(metres), self.count, rng)
         elif values is None:
             raise InputError(f"The fold scheme '{SCHEMES[self.name]}' needs a fold field.")
         elif self.name == "forward":

@@ -49,3 +49,4 @@ class Context:
     geographic: bool = False  # coordinates are longitude and latitude in degrees
     extra_names: dict[str, str] = field(default_factory=dict)  # the field behind each extra
     lines: list[np.ndarray] = field(default_factory=list)  # distance is measured along these
+    labels: list[str] = field(default_factory=list)  # the target's classes, if a fold may lack some

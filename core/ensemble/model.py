@@ -67,6 +67,9 @@ class Model:
         """For counts, the rate."""
         return self.blend(self.estimates(query), query).mean
 
+    def squared_errors(self, query: Query, y: np.ndarray) -> np.ndarray:
+        return np.square(self.mean(query).numpy() - y)
+
     def _centre(self, query: Query) -> Tensor:
         return self.blend.target.scale.forward(self.mean(query))
 

@@ -18,13 +18,13 @@ INK, GREY = "#23608f", "#8a949c"
 MOST_POINTS = 6000
 
 
-def _axes(width: float = 4.4) -> Axes:
+def new_axes(width: float = 4.4) -> Axes:
     axes = Figure(figsize=(width, 4.2), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
-def _address(axes: Axes) -> str:
+def address(axes: Axes) -> str:
     image = io.BytesIO()
     axes.figure.savefig(image, format="png", dpi=150, metadata={"Software": None})  # type: ignore[union-attr]
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
@@ -37,7 +37,7 @@ def _shown(evaluation: Evaluation) -> tuple[np.ndarray, float]:
 
 
 def observed_against_predicted(evaluation: Evaluation) -> str:
-    axes, (rows, size) = _axes(), _shown(evaluation)
+    axes, (rows, size) = new_axes(), _shown(evaluation)
     axes.scatter(
         evaluation.mean[rows], evaluation.observed[rows], size, INK, alpha=0.5, linewidths=0
     )
@@ -48,11 +48,11 @@ def observed_against_predicted(evaluation: Evaluation) -> str:
     axes.plot([low, high], [low, high], color=GREY, linewidth=1)
     axes.set(xlabel="Predicted mean", ylabel="Observed", xlim=(low, high), ylim=(low, high))
     axes.locator_params(nbins=5)
-    return _address(axes)
+    return address(axes)
 
 
 def calibration(evaluation: Evaluation) -> str:
-    axes, observed = _axes(), evaluation.observed[:, None]
+    axes, observed = new_axes(), evaluation.observed[:, None]
     lower = np.arange(49)
     inside = (evaluation.quantiles[:, lower] <= observed) & (
         observed <= evaluation.quantiles[:, 98 - lower]
@@ -75,24 +75,25 @@ def calibration(evaluation: Evaluation) -> str:
         xlim=(0, 100),
         ylim=(0, 100),
     )
-    return _address(axes)
+    return address(axes)
 
 
 def residual_map(evaluation: Evaluation) -> str:
-    axes, (rows, size) = _axes(7.5), _shown(evaluation)
+    axes, (rows, size) = new_axes(7.5), _shown(evaluation)
     (x, y), residual = evaluation.coords[rows].T, evaluation.residual[rows]
     aspect, geographic = 1.0, evaluation.description.geographic
     if geographic:
         x = min(x, x % 360, key=lambda lon: np.ptp(lon).round(6))
         aspect = 1 / max(np.cos(np.radians(y.mean())), 0.2)
     limit = float(np.quantile(np.abs(residual), 0.97)) + 1e-12
+    signed = residual.min() < 0  # a class's residual is never negative
     dots = axes.scatter(
         x,
         y,
         size,
         residual,
-        cmap="RdBu_r",
-        vmin=-limit,
+        cmap="RdBu_r" if signed else "Reds",
+        vmin=-limit * signed,
         vmax=limit,
         edgecolors=GREY,
         linewidths=size / 75,
@@ -102,4 +103,4 @@ def residual_map(evaluation: Evaluation) -> str:
     axes.locator_params(nbins=5)
     axes.set(xlabel="Longitude" if geographic else "x", ylabel="Latitude" if geographic else "y")
     axes.figure.colorbar(dots, label="Observed minus predicted", extend="both")
-    return _address(axes)
+    return address(axes)

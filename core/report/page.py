@@ -14,7 +14,7 @@ from ..numerics import TINY
 from ..readable import readable
 from ..settings import OPTIONS, sections
 from ..versions import versions
-from . import figures
+from . import class_figures, figures
 
 
 def _settings(evaluation: Evaluation) -> dict[str, object]:
@@ -48,7 +48,7 @@ def write_report(path: str, evaluation: Evaluation) -> None:
     environment.filters |= {"number": readable, "percent": "{:.0%}".format}
     scores, kind = evaluation.scores, evaluation.description.kind
     errors = [key for key, score in kind.scores.items() if score.is_error]
-    page = environment.get_template("report.html").render(
+    page = environment.get_template(kind.report).render(
         e=evaluation,
         d=evaluation.description,
         ours=scores[OURS],
@@ -57,8 +57,8 @@ def write_report(path: str, evaluation: Evaluation) -> None:
         gates={OPTIONS[name].label: gate for name, gate in evaluation.description.gates.items()},
         best={key: min(each[key] for each in scores.values()) for key in errors},
         losh=np.quantile(evaluation.losh, [0.05, 0.95]),
-        scatter=figures.observed_against_predicted(evaluation),
-        calibration=figures.calibration(evaluation),
+        figures=figures,
+        class_figures=class_figures,
         residual_map=figures.residual_map(evaluation),
         settings=_settings(evaluation),
         versions=versions(),

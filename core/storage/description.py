@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..codec import sent, stored
 from ..kinds import KINDS, Kind
+from ..labels import is_zero_one
 from ..settings import Settings
 
 
@@ -30,7 +31,7 @@ class Origin:
 @stored(
     "description",
     "settings target columns covariates classes extra_names geographic rows bounds scale kind "
-    "shares gates scores linear_scores origin decisions",
+    "shares gates scores linear_scores origin decisions labels",
 )
 @sent("Description")
 @dataclass
@@ -49,10 +50,17 @@ class Description:
     shares: dict[str, float]  # of each member in the blend
     gates: dict[str, float]  # of each pathway in the network
     scores: dict[str, float]  # out of fold
-    linear_scores: dict[str, float]  # of least squares, on the same folds
+    linear_scores: dict[str, float]  # of the kind's first rival, on the same folds
     origin: Origin
     decisions: list[str] = field(default_factory=list)  # all that was decided about the data
+    labels: list[str] = field(default_factory=list)  # the target's classes, if it has any
 
     @property
     def kind(self) -> Kind:
         return KINDS[self.kind_name]
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The rasters that it can give."""
+        mean = ["MEAN"] * is_zero_one(self.labels)
+        return tuple(dict.fromkeys([*self.kind.outputs, *mean, "APPLICABILITY"]))

@@ -102,12 +102,14 @@ def _check_numbers(tree: Any) -> None:
 def register_classes() -> None:
     """Imports everything that a model can hold. That brings torch, so QGIS must never call it."""
     from .. import members, targets
-    from ..ensemble import model  # noqa: F401
+    from ..ensemble import model, voting  # noqa: F401
 
     for kind in KINDS:
         targets.target_class(kind)
     for name in {"network"}.union(*(recipe.learners for recipe in RECIPES.values())):
-        members.learner(name)
+        for package in {kind.learners for kind in KINDS.values()}:
+            if members.has_learner(name, package):
+                members.learner(name, package)
 
 
 def load(path: PathLike) -> tuple[Model, Description]:

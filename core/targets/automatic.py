@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +14,8 @@ from ..numerics.interpolation import Profile
 from ..numerics.priors import Prior
 from ..progress import Progress
 from ..settings import Settings
-from .base import Target
+from .base import Target, is_presence
+from .classes import are_words
 from .continuous import Gaussian, Mixed
 from .curve import SCORES, standardised
 from .levels import Levels, are_grades
@@ -31,6 +33,12 @@ class Automatic(Mixed):
 
     skew: Tensor | float = 0.0
     tail: Tensor | float = 1.0
+
+    @classmethod
+    def kind_for(cls, cells: np.ndarray, settings: Settings) -> str:
+        if settings.recipe.tuned and is_presence(cells):
+            return "presence"
+        return "classes" if are_words(cells) and not is_presence(cells) else settings.distribution
 
     @classmethod
     def learn(

@@ -21,7 +21,11 @@ from ..progress import Progress
 from ..settings import Settings
 from .distribution import Distribution
 from .scales import Bounds, Scale
-from .scores import score
+from .scores import SCORED_LEVELS, score
+
+# What is scored: the mean, and the quantiles at SCORED_LEVELS or the classes' probabilities.
+Answer = tuple[np.ndarray, np.ndarray]
+MOST_SPELLINGS = 50  # of 0, 1 and a gap
 
 
 class Shaper(Protocol):
@@ -46,12 +50,22 @@ class Target(ABC):
     same_spread: ClassVar[bool] = False
     bounded_errors: ClassVar[bool] = False  # then no row's error need be played down
     censorable: ClassVar[bool] = True  # whether rows on a limit stand for values beyond it
+    is_quantity: ClassVar[bool] = True  # if not, its values only name classes
+
+    @classmethod
+    def kind_for(cls, cells: np.ndarray, settings: Settings) -> str:
+        """The key in `KINDS` of the kind that takes these cells."""
+        return settings.distribution
+
+    @classmethod
+    def labels_in(cls, cells: np.ndarray) -> list[str]:
+        """The classes, in order, if it has any. A row's value is a position among them."""
+        return []
 
     @classmethod
     def read(cls, name: str, cells: np.ndarray, table: Table) -> np.ndarray:
         """The cells as numbers, with NaN for an empty one."""
-        if "exposure" in table.extras:
-            raise InputError("An exposure goes with counts: set the distribution to Counts.")
+        refuse_exposure(table)
         return read_numbers(name, cells)
 
     @classmethod
@@ -68,6 +82,19 @@ class Target(ABC):
     ) -> Target:
         """The target before calibration. `scale` is the best one for the members."""
         raise NotImplementedError
+
+    @classmethod
+    def as_quantity(cls, samples: Samples) -> Samples:
+        """With a number for the pilot to krige."""
+        return samples
+
+    def labelled(self, labels: list[str], samples: Samples, progress: Progress) -> Target:
+        return self
+
+    @property
+    def fields(self) -> int:
+        """How many random fields one realisation takes."""
+        return 1
 
     def shaper_fit(self) -> ShaperFit | None:
         """What learns the network's shape, if that is not its mixture."""
@@ -87,6 +114,9 @@ class Target(ABC):
 
     @abstractmethod
     def distribution(self, estimate: Estimate, query: Query) -> Distribution: ...
+
+    def answer(self, predicted: Distribution) -> Answer:
+        return predicted.mean, predicted.quantile(SCORED_LEVELS)
 
     def scores(
         self, observed: np.ndarray, mean: np.ndarray, quantiles: np.ndarray, exposure: np.ndarray
@@ -108,7 +138,24 @@ class Target(ABC):
         return columns
 
 
+def is_presence(cells: np.ndarray) -> bool:
+    """Whether they hold both 0 and 1, or true and false, and nothing else."""
+    distinct = np.array([*set(cells)], object) if columns.is_text(cells) else np.unique(cells)
+    return len(distinct) < MOST_SPELLINGS and sorted(columns.as_classes(distinct)[0]) == ["0", "1"]
+
+
+def refuse_exposure(table: Table) -> None:
+    if "exposure" in table.extras:
+        raise InputError("An exposure goes with counts: set the distribution to Counts.")
+
+
 def read_numbers(name: str, cells: np.ndarray) -> np.ndarray:
+    if columns.is_text(cells) and is_presence(cells):
+        labels, position = columns.as_classes(cells)
+        return np.array([*map(float, labels), np.nan])[position]
     if not columns.holds_numbers(cells):
-        raise InputError(f"The target '{name}' holds text. Choose a field of numbers.")
+        raise InputError(
+            f"The target '{name}' holds text. Choose a field of numbers, or set the "
+            "distribution to Classes."
+        )
     return columns.as_numbers(name, cells)

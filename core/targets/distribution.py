@@ -78,6 +78,11 @@ class Distribution(ABC):
     def exceedance(self, threshold: float) -> np.ndarray:
         return 1 - self.cdf(threshold)
 
+    @property
+    def probabilities(self) -> np.ndarray:
+        """(rows, classes), for a target of classes or of a few levels."""
+        raise InputError("This model predicts a number, so it has no classes.")
+
     def per_exposure(self) -> dict[str, np.ndarray]:
         """More columns, for a model that was trained with an exposure."""
         return {}

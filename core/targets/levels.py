@@ -16,8 +16,12 @@ from ..numerics.interpolation import Profile
 from ..numerics.neighbours import Search
 from ..numerics.priors import Prior
 from ..progress import Progress
+from ..settings import Settings
 from .base import Target
+from .categorical import both_sides, class_columns, class_scores
+from .classes import Classes
 from .distribution import Distribution, keys_of
+from .scales import Bounds, Scale
 
 MOST_LEVELS = 12  # the months, or a wind scale; with more, a smooth curve does as well
 ROWS_PER_LEVEL = 8  # with fewer, repeats may be chance
@@ -51,6 +55,10 @@ def are_grades(samples: Samples, progress: Progress) -> bool:
 class Discrete(Distribution):
     levels: np.ndarray
     probability: np.ndarray
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self.probability
 
     @property
     def variance(self) -> np.ndarray:
@@ -109,3 +117,35 @@ class Levels(Target):
     def distribution(self, estimate: Estimate, query: Query) -> Discrete:
         probability = self._log_probability(estimate).exp().numpy()
         return Discrete(estimate.mean.numpy(), keys_of(query), self.levels, probability)
+
+
+@stored("presence", "scale bounds levels popularity tail")
+@dataclass(frozen=True)
+class Presence(Levels):
+    """A 0/1 target: a number, whose mean is the probability of 1, and two classes as well."""
+
+    @classmethod
+    def labels_in(cls, cells: np.ndarray) -> list[str]:
+        return ["0", "1"]
+
+    @classmethod
+    def check(cls, name: str, values: np.ndarray) -> None:
+        Classes.check(name, values)
+
+    @classmethod
+    def learn(
+        cls, samples: Samples, scale: Scale, settings: Settings, progress: Progress
+    ) -> Target:
+        return cls(scale, Bounds(0.0, 1.0), np.array([0.0, 1.0]))
+
+    def scores(
+        self, observed: np.ndarray, mean: np.ndarray, quantiles: np.ndarray, exposure: np.ndarray
+    ) -> dict[str, float]:
+        numbers = super().scores(observed, mean, quantiles, exposure)
+        return class_scores(observed, both_sides(mean)) | numbers
+
+    def columns(
+        self, predicted: Distribution, quantiles: list[float], threshold: float | None
+    ) -> dict[str, np.ndarray]:
+        numbers = super().columns(predicted, quantiles, threshold)
+        return numbers | class_columns(both_sides(predicted.mean), self.labels_in(self.levels))

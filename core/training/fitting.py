@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from importlib import import_module
 
 import numpy as np
 
@@ -40,8 +41,11 @@ def fit(
     survey = usable_rows(table, target, context, settings, progress)
     with threads_for(len(survey.rows)) as lanes:
         encoding, plan = make_plan(survey, context, settings, progress.part(0, 0.08))
-        roster = train_members(plan, lanes, progress.part(0.08, 0.92))
+        roster = train_members(plan, lanes, progress.part(0.08, 0.92), survey.kind.learners)
         progress.part(0.92, 1, "Calibrating on held-out rows")
+        if survey.kind.stages:
+            stages = import_module(f".{survey.kind.stages}", __package__)
+            return stages.finish(survey, encoding, plan, roster)
         samples = plan.samples
         effects = array(ridge(samples.points.x, plan.target.scale.forward(samples.y))[1:])
         folds = hold_out(plan, roster, encoding, effects, survey.exposure)

@@ -32,23 +32,26 @@ def make_plan(
 ) -> tuple[Encoding, Plan]:
     device, kind = (
         choose_device(settings.device, len(survey.y)),
-        target_class(settings.distribution),
+        target_class(survey.kind_name),
     )
     encoding = Encoding.learn(survey.table, survey.coding, context)
     samples = _samples(survey, encoding).to(device)
     rng = np.random.default_rng(settings.seed)
-    held = held_out_sets(array(samples.points.site), rng)  # first, so that all presets share them
+    # First, so that all presets share them.
+    held = held_out_sets(array(samples.points.site), rng, survey.classes)
     scales, pilot = (
-        candidate_scales(survey.y, kind, settings),
+        candidate_scales(array(kind.as_quantity(samples).y), kind, settings),
         progress.part(0, 1, "Choosing the scale"),
     )
     if encoding.timed:
         middle, layout = scales[len(scales) // 2], _layout(samples, encoding)
-        encoding = encoding.with_pace(time_pace(samples, middle, layout, settings, rng, pilot))
+        pace = time_pace(kind.as_quantity(samples), middle, layout, settings, rng, pilot)
+        encoding = encoding.with_pace(pace)
         samples = _samples(survey, encoding).to(device)
     layout = _layout(samples, encoding)
     scales = rank_scales(samples, scales, layout, settings.recipe.pilot_steps, rng, pilot)
     target = kind.learn(samples, scales[0], settings, progress)
+    target = target.labelled(survey.labels, samples, progress)
     return encoding, Plan(settings, samples, layout, encoding.space.unit, target, scales, held)
 
 

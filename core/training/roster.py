@@ -12,9 +12,9 @@ from ..members.base import Plan, Trained
 from ..progress import SILENT, Progress
 
 
-def train_members(plan: Plan, lanes: int, progress: Progress) -> list[Trained]:
+def train_members(plan: Plan, lanes: int, progress: Progress, package: str = "") -> list[Trained]:
     """With several `lanes`, the other learners train while the leading one does."""
-    learners = {name: learner(name) for name in plan.settings.learners}
+    learners = {name: learner(name, package) for name in plan.settings.learners}
     # Each has its own random numbers, so that it depends neither on the lanes nor on the others.
     rngs = {name: np.random.default_rng([plan.settings.seed, *name.encode()]) for name in learners}
     shares_time = lanes > 1 and any(each.leads for each in learners.values())

@@ -15,9 +15,12 @@ from ..data.strays import strays
 from ..data.suspects import Screen
 from ..data.table import Context, Table
 from ..errors import InputError
+from ..kinds import KINDS, Kind
+from ..members import has_learner
 from ..progress import Progress
 from ..settings import Settings
 from ..targets import target_class
+from ..targets.classes import positions
 
 MOST_NAMED = 10  # rows in one message
 
@@ -29,6 +32,17 @@ class Survey:
     observed: np.ndarray  # their target, as numbers
     coding: Coding
     suspect: np.ndarray  # for each row that was given: whether it holds a suspect value
+    kind_name: str  # a key of `KINDS`
+    labels: list[str]  # the target's classes, if it has any
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.kind_name]
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """What the folds must spread evenly."""
+        return self.observed if self.labels else None
 
     @property
     def exposure(self) -> np.ndarray:
@@ -43,15 +57,21 @@ class Survey:
 def usable_rows(
     table: Table, target: np.ndarray, context: Context, settings: Settings, progress: Progress
 ) -> Survey:
-    name, kind = context.target, target_class(settings.distribution)
+    kind_name = target_class(settings.distribution).kind_for(target, settings)
+    name, kind = context.target, target_class(kind_name)
+    _check_learners(KINDS[kind_name], settings)
     limits.check(len(table), limits.ROWS, "rows", "Train on a sample of them.")
     limits.check(len(table.columns), limits.COVARIATES, "covariates", "Choose fewer.")
     _check_roles(table, context, settings)
     y, table = kind.read(name, target, table), numeric_extras(table, context.extra_names)
     table = replace(table, ids=np.arange(len(y)) if table.ids is None else table.ids)
     rows = _complete_rows(table, y, context, progress)
+    if labels := context.labels or kind.labels_in(target[rows]):
+        y = positions(target, labels)
     rows, place = _in_own_order(table, y, rows, context, settings.seed)
-    found = _suspects(table.take(rows), y[rows], place, context, settings, progress)
+    # A class cannot be implausible, however rare it is.
+    judged = y[rows] if kind.is_quantity else np.zeros(len(rows))
+    found = _suspects(table.take(rows), judged, place, context, settings, progress)
     suspect = np.zeros(len(y), dtype=bool)
     suspect[rows] = np.any([each for each, _ in found.values()], 0)
     values = {} if settings.keep_suspects else {key: each for key, (_, each) in found.items()}
@@ -66,7 +86,7 @@ def usable_rows(
             "map leaves their area out. If one is misplaced, correct or remove it."
         )
     coding = Coding.learn(table, y, context.categorical, values, progress)
-    return Survey(rows, table, y, coding, suspect)
+    return Survey(rows, table, y, coding, suspect, kind_name, labels)
 
 
 def _named(table: Table, chosen: np.ndarray, verbs: str = "lies lie") -> str:
@@ -155,6 +175,14 @@ def _suspects(
                 f"{'It is kept, as asked.' if settings.keep_suspects else fate}"
             )
     return found
+
+
+def _check_learners(kind: Kind, settings: Settings) -> None:
+    if kind.learners and not all(has_learner(name, kind.learners) for name in settings.learners):
+        raise InputError(
+            f"The preset '{settings.recipe.label}' cannot take a target of {kind.label.lower()}. "
+            "Choose another preset, or give one class as a field of 0 and 1."
+        )
 
 
 def _check_roles(table: Table, context: Context, settings: Settings) -> None:

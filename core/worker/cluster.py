@@ -27,7 +27,7 @@ def _unpack(contents: bytes) -> Loaded:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.gnnwr")
         path.write_bytes(contents)
-        return Loaded(model_file.load(path)[0])
+        return Loaded(*model_file.load(path))
 
 
 def _tile(contents: bytes, table: Table, request: Request) -> tuple[Columns, list[Event]]:

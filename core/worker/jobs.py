@@ -20,12 +20,13 @@ from ..data.table import Context, Table
 from ..ensemble import units
 from ..ensemble.model import Model
 from ..ensemble.panel import groups
+from ..errors import InputError
 from ..numerics.chunks import evenly
 from ..numerics.devices import choose_device
 from ..progress import Progress
 from ..settings import Settings
 from ..storage import model_file
-from ..storage.description import Origin
+from ..storage.description import Description, Origin
 from ..training.fitting import fit
 from ..versions import versions
 from .messages import Request
@@ -37,6 +38,7 @@ class Loaded:
     """A model kept between calls, with the product that it last prepared."""
 
     model: Model
+    description: Description
     prepared: dict[str, Product] = field(default_factory=dict)
 
     def on(self, device: str, places: int) -> Model:
@@ -46,6 +48,12 @@ class Loaded:
         return model
 
     def columns(self, table: Table, request: Request, progress: Progress) -> Columns:
+        kind = self.description.kind
+        if kind.products and request.product not in kind.products:
+            raise InputError(
+                f"A model of {kind.label.lower()} has no {request.product}. To study one class, "
+                "train on a field that is 1 for it and 0 for the others."
+            )
         model, (prepare, group) = self.on(request.device, request.places), PRODUCTS[request.product]
         if repr(request) not in self.prepared:
             self.prepared = {repr(request): prepare(model, **request.options)}
@@ -54,7 +62,7 @@ class Loaded:
 
 @lru_cache(maxsize=1)
 def _load(path: str, stamp: object) -> Loaded:
-    return Loaded(model_file.load(path)[0])
+    return Loaded(*model_file.load(path))
 
 
 def _loaded(path: str) -> Loaded:

@@ -42,7 +42,7 @@ def _predictions(
 
 
 def _realisations(model: Model, count: int, seed: int) -> Product:
-    simulation = Simulation(model, count, seed)
+    simulation = Simulation(model, count * model.blend.target.fields, seed)
     return lambda query: {
         f"sim_{n}": each for n, each in enumerate(simulation(query).T.astype(np.float32), 1)
     }

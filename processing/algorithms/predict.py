@@ -12,6 +12,7 @@ from qgis.core import (
 )
 
 from ...core.errors import InputError
+from ...core.labels import CLASS
 from ...core.worker.messages import Request
 from ..algorithm import Algorithm
 from ..mapping import extend_features
@@ -19,6 +20,7 @@ from ..options import DOUBLE
 from ..reading.model import ModelInputs, Places
 from ..run import Run
 from ..text import tr
+from ..writing.class_styles import Classed
 from ..writing.loading import present
 from ..writing.styles import Graded
 
@@ -60,6 +62,9 @@ class Predict(Algorithm):
     The output is every input feature, in order, with pred_mean, pred_var, pred_sd and a field for
     each quantile, such as pred_q5. A threshold adds p_exceed. A feature without geometry gets empty
     cells.
+
+    A model of classes gives pred_class, the likeliest one; its probability, confidence; and p_LABEL
+    for each class.
     """
 
     title, section = "Predict at features", "predict"
@@ -97,5 +102,10 @@ class Predict(Algorithm):
             "applicability": run.get("Boolean", "APPLICABILITY"),
         }
         layer = extend_features(run, self.places, Request("predictions", options), "OUTPUT")
-        title = tr("{}: predicted mean").format(self.places.model.description.target)
-        present(run, "OUTPUT", title, Graded("mean", layer.names["pred_mean"]))
+        description = self.places.model.description
+        if "pred_mean" in layer.names:
+            title = tr("{}: predicted mean").format(description.target)
+            present(run, "OUTPUT", title, Graded("mean", layer.names["pred_mean"]))
+        else:
+            title = tr("{}: likeliest class").format(description.target)
+            present(run, "OUTPUT", title, Classed(tuple(description.labels), layer.names[CLASS]))

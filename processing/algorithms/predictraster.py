@@ -1,8 +1,9 @@
 from __future__ import annotations
 
-from qgis.core import QgsProcessingParameterRasterDestination
+from qgis.core import QgsProcessing, QgsProcessingParameterRasterDestination
 
 from ...core.errors import InputError
+from ...core.labels import CLASS, CONFIDENCE, mapped_labels, probability_name
 from ...core.naming import quantile_name
 from ...core.worker.messages import Request
 from ..algorithm import Algorithm
@@ -12,12 +13,15 @@ from ..reading.model import ModelInputs
 from ..run import Run
 from ..text import tr
 from ..writing import styles
+from ..writing.class_styles import Classed
 from ..writing.geotiff import GeoTiff
 from ..writing.loading import present
 from .predict import declare_summaries, parse_quantiles
 
+Styled = styles.Graded | styles.Outside | Classed
+BY_DEFAULT = ("MEAN", "VARIANCE", "CLASS", "CONFIDENCE")
 # Each output's label, column, style and help.
-OUTPUTS: dict[str, tuple[str, str, styles.Graded | styles.Outside, str]] = {
+OUTPUTS: dict[str, tuple[str, str, Styled, str]] = {
     "MEAN": (
         "Predicted mean",
         "pred_mean",
@@ -49,6 +53,25 @@ OUTPUTS: dict[str, tuple[str, str, styles.Graded | styles.Outside, str]] = {
         styles.Outside(),
         "0 like the samples, 1 far from them, 2 unusual covariates, 3 both.",
     ),
+    "CLASS": (
+        "Likeliest class",
+        CLASS,
+        Classed(()),
+        "For a model of classes. Codes stay as they are; words are numbered from 1, and named in "
+        "the raster's attribute table.",
+    ),
+    "PROBABILITIES": (
+        "Probabilities",
+        "",
+        styles.Graded("probability"),
+        "One band for each class. Two classes get one band, for the second.",
+    ),
+    "CONFIDENCE": (
+        "Confidence",
+        CONFIDENCE,
+        styles.Graded("probability"),
+        "The probability that the likeliest class is the true one.",
+    ),
 }
 
 
@@ -61,8 +84,16 @@ def layer_title(output: str, target: str, threshold: float | None) -> str:
     return f"{target}: {label}"
 
 
+def style_of(output: str, labels: list[str]) -> Styled:
+    return Classed(tuple(labels)) if output == "CLASS" else OUTPUTS[output][2]
+
+
+def probability_title(target: str, label: str) -> str:
+    return tr("{}: probability of {}").format(target, label)
+
+
 class PredictRaster(Algorithm):
-    """Maps the predicted mean, the variance and more as rasters.
+    """Maps the predicted mean, the variance and more, or classes, as rasters.
 
     Each covariate comes from a raster of its name or from a constant. A field with neither is
     treated as unknown: it is estimated from nearby samples, and the variance widens to match. Cells
@@ -79,7 +110,7 @@ class PredictRaster(Algorithm):
         for name, (label, _, _, help) in OUTPUTS.items():
             self.add(
                 QgsProcessingParameterRasterDestination(
-                    name, label, None, True, name in ("MEAN", "VARIANCE")
+                    name, label, None, True, name in BY_DEFAULT
                 ),
                 help,
             )
@@ -88,25 +119,36 @@ class PredictRaster(Algorithm):
         self.model = ModelInputs(run)
         self.area = Area(run, self.model)
 
+    def _wanted(self, run: Run) -> list[str]:
+        """The dialog ticks outputs before it knows the model, so a temporary one may be skipped."""
+        offered, asked = self.model.description.outputs, [n for n in OUTPUTS if run.given(n)]
+        if not asked:
+            raise InputError(f"Choose at least one output: {', '.join(offered)}.")
+        wanted = [name for name in asked if name in offered]
+        for name in asked:
+            ticked = name in BY_DEFAULT and run.value(name) == QgsProcessing.TEMPORARY_OUTPUT
+            if name not in offered and not (wanted and ticked):
+                raise InputError(f"This model has no {name}. It gives: {', '.join(offered)}.")
+        return wanted
+
     def compute(self, run: Run) -> None:
-        wanted, threshold = [name for name in OUTPUTS if run.given(name)], run.number("THRESHOLD")
+        wanted, threshold = self._wanted(run), run.number("THRESHOLD")
+        target, labels = self.model.description.target, self.model.description.labels
         quantiles = (
             parse_quantiles(run.get("String", "QUANTILES")) if "QUANTILE_BANDS" in wanted else []
         )
-        if not wanted:
-            raise InputError(f"Choose at least one output: {', '.join(OUTPUTS)}.")
-        offered = [*self.model.description.kind.outputs, "APPLICABILITY"]
-        if lacking := [name for name in wanted if name not in offered]:
-            raise InputError(f"This model has no {lacking[0]}. It gives: {', '.join(offered)}.")
         if "EXCEEDANCE" in wanted and threshold is None:
             raise InputError("The probability of passing a threshold needs a threshold.")
         if "QUANTILE_BANDS" in wanted and not quantiles:
             raise InputError("The quantile bands need at least one quantile.")
-        bands = {
-            name: [OUTPUTS[name][1]] if OUTPUTS[name][1] else list(map(quantile_name, quantiles))
-            for name in wanted
+        bands = {name: [column] for name, (_, column, _, _) in OUTPUTS.items()} | {
+            "QUANTILE_BANDS": list(map(quantile_name, quantiles)),
+            "PROBABILITIES": list(map(probability_name, mapped_labels(labels))),
         }
-        files = [GeoTiff(run, name, self.area.grid, columns) for name, columns in bands.items()]
+        files = [
+            GeoTiff(run, name, self.area.grid, bands[name], labels=labels * (name == "CLASS"))
+            for name in wanted
+        ]
         options = {
             "quantiles": quantiles,
             "threshold": threshold,
@@ -116,9 +158,7 @@ class PredictRaster(Algorithm):
             for file in files:
                 file.write(tile)
         for name in wanted:
-            present(
-                run,
-                name,
-                layer_title(name, self.model.description.target, threshold),
-                OUTPUTS[name][2],
-            )
+            title = layer_title(name, target, threshold)
+            if name == "PROBABILITIES":
+                title = probability_title(target, mapped_labels(labels)[0])
+            present(run, name, title, style_of(name, labels))

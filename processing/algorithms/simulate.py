@@ -12,6 +12,7 @@ from qgis.core import (
 from ...core import limits
 from ...core.analysis.zones import ZoneTotals
 from ...core.errors import InputError
+from ...core.labels import mapped_labels
 from ...core.worker.messages import Request
 from ..algorithm import Algorithm
 from ..mapping import predict_tiles
@@ -22,6 +23,7 @@ from ..reading.grid import Outline
 from ..reading.model import ModelInputs
 from ..run import Run
 from ..text import tr
+from ..writing.class_styles import Classed
 from ..writing.geotiff import GeoTiff
 from ..writing.loading import present
 from ..writing.styles import Graded
@@ -36,7 +38,7 @@ class Simulate(Algorithm):
     Over many realisations each cell has the distribution that 'Predict rasters' gives. Use them
     where errors add up over an area. For each zone it gives the mean, the total (value times square
     metres) and the area over the threshold in square metres, each with a 90% interval in the _lo
-    and _hi fields.
+    and _hi fields. For a model of classes it gives each class's area, as area_LABEL.
     """
 
     title, section = "Simulate fields", "predict"
@@ -99,13 +101,21 @@ class Simulate(Algorithm):
             "simulated values",
             "Use larger cells or fewer realisations.",
         )
-        file = GeoTiff(run, "OUTPUT", grid, block=TILE) if run.given("OUTPUT") else None
+        labels = self.model.description.labels
+        classes = [] if "VARIANCE" in self.model.description.outputs else labels
+        if classes and run.given("THRESHOLD"):
+            raise InputError("A model of classes has no threshold. Clear it.")
+        file = (
+            GeoTiff(run, "OUTPUT", grid, block=TILE, labels=classes)
+            if run.given("OUTPUT")
+            else None
+        )
         outlines = (
             []
             if self.zones is None
             else [Outline(zone) for zone in polygons_in(self.zones, grid.crs, run)]
         )
-        totals = ZoneTotals(len(outlines), count, run.number("THRESHOLD"))
+        totals = ZoneTotals(len(outlines), count, run.number("THRESHOLD"), labels)
         request = Request("realisations", {"count": count, "seed": run.get("Int", "SEED")})
         for tile in predict_tiles(run, self.model, self.area, request, TILE):
             if file:
@@ -119,14 +129,14 @@ class Simulate(Algorithm):
                     run.check_cancelled()
                     inside = outline.contains(tile.grid)[tile.cells]
                     totals.add(zone, values[inside], areas[inside])
-        present(run, "OUTPUT", tr("{}: realisations").format(target), Graded("mean"))
+        style = Classed(tuple(labels)) if labels else Graded("mean")
+        present(run, "OUTPUT", tr("{}: realisations").format(target), style)
         if self.zones is not None:
             columns = totals.columns()
             layer = ExtendedLayer(run, "ZONE_STATISTICS", self.zones, list(columns))
             layer.add(list(iterate(self.zones)), columns)
-            present(
-                run,
-                "ZONE_STATISTICS",
-                tr("{}: zone means").format(target),
-                Graded("mean", layer.names["mean"]),
-            )
+            shown, title = "mean", tr("{}: zone means").format(target)
+            if shown not in columns:
+                label = mapped_labels(labels)[0]
+                shown, title = f"area_{label}", tr("{}: area of {}").format(target, label)
+            present(run, "ZONE_STATISTICS", title, Graded("mean", layer.names[shown]))

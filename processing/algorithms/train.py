@@ -25,7 +25,7 @@ class Train(Algorithm):
             "The model file. It holds the training locations and values: share it only as you "
             "would share them.",
         )
-        evaluation.declare(self, ["OLS"], by_default=False)
+        evaluation.declare(self, all_rivals=False, by_default=False)
 
     def take_inputs(self, run: Run) -> None:
         self.inputs = TrainingInputs(run)

@@ -6,7 +6,6 @@ from qgis.core import (
     QgsProcessingParameterNumber,
 )
 
-from ...core.analysis.methods import METHODS, OURS
 from ...core.data.schemes import MOST_FOLDS, SCHEMES, Scheme
 from ...core.errors import InputError
 from ..algorithm import Algorithm
@@ -20,6 +19,8 @@ from ..writing import evaluation
 
 class Validate(Algorithm):
     """Cross-validates the model beside OLS, GWR, kriging and a random forest, on the same folds.
+
+    Classes are set beside logistic regression, indicator kriging and a forest.
 
     Choose folds that resemble the use: random for filling in between samples, spatial blocks for
     unsampled areas, groups for new stations or districts, and forward in time for forecasts.
@@ -53,7 +54,7 @@ class Validate(Algorithm):
             "For spatial blocks. By default there are about four blocks for each fold.",
             advanced=True,
         )
-        evaluation.declare(self, [method for method in METHODS if method != OURS], by_default=True)
+        evaluation.declare(self, all_rivals=True, by_default=True)
 
     def take_inputs(self, run: Run) -> None:
         self.inputs = inputs = TrainingInputs(run)

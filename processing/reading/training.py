@@ -75,7 +75,7 @@ class TrainingInputs:
         )
         add(
             QgsProcessingParameterField("TARGET", "Target", None, "INPUT"),
-            "The field of numbers to predict.",
+            "The field to predict: numbers, or classes such as soil types.",
         )
         add(
             QgsProcessingParameterField(

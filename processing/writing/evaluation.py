@@ -25,7 +25,7 @@ from .styles import Graded
 from .vectors import NUMBER, TEXT, ExtendedLayer, Sink, make_fields
 
 
-def declare(algorithm: Algorithm, rivals: list[str], by_default: bool) -> None:
+def declare(algorithm: Algorithm, all_rivals: bool, by_default: bool) -> None:
     algorithm.add(
         QgsProcessingParameterFileDestination(
             "REPORT", "Report", "HTML files (*.html)", None, True, by_default
@@ -37,7 +37,8 @@ def declare(algorithm: Algorithm, rivals: list[str], by_default: bool) -> None:
             "OUTPUT", "Out-of-fold predictions", optional=True, createByDefault=by_default
         ),
         "Every row. Those that were held out have pred_mean, pred_var, pred_sd, quantiles, "
-        "residual, fold and losh. 'suspect' is 1 where a value was found implausible.",
+        "residual, fold and losh; for classes, pred_class, confidence and p_LABEL. "
+        "'suspect' is 1 where a value was found implausible.",
     )
     algorithm.add(
         QgsProcessingParameterFeatureSink(
@@ -57,8 +58,9 @@ def declare(algorithm: Algorithm, rivals: list[str], by_default: bool) -> None:
     }
     numbers |= {
         f"{key}_{score.result}": f"{score.label} of {key}"
-        for key in rivals
-        for score in scores
+        for kind in KINDS.values()
+        for key in kind.rivals[: None if all_rivals else 1]
+        for score in kind.scores.values()
         if score.ranks
     }
     for name, label in numbers.items():
@@ -92,7 +94,7 @@ def write(
     if run.given("OUTPUT"):
         position = dict(zip(ids.tolist(), range(len(ids)), strict=True))
         columns = {name: np.append(values, np.nan) for name, values in answer["columns"].items()}
-        layer = ExtendedLayer(run, "OUTPUT", source, list(columns))
+        layer = ExtendedLayer(run, "OUTPUT", source, list(columns), answer["description"].labels)
         for features, _ in batches(source, run.progress.part(0.95, 1, "Writing the layer")):
             rows = [position.get(feature.id(), -1) for feature in features]
             layer.add(features, {name: values[rows] for name, values in columns.items()})

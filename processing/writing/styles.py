@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from qgis.core import (
@@ -158,17 +159,22 @@ class Outside:
 
     def __call__(self, layer: QgsMapLayer) -> None:
         classes = [(code, QColor(colour), tr(label)) for code, (label, colour) in OUTSIDE.items()]
-        if isinstance(layer, QgsRasterLayer):
-            palette = [QgsPalettedRasterRenderer.Class(*each) for each in classes]
-            layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, palette))
-        else:
-            categories = [
-                QgsRendererCategory(code, _symbol(layer, colour), label)
-                for code, colour, label in classes
-            ]
-            layer.setRenderer(
-                QgsCategorizedSymbolRenderer(QgsExpression.quotedColumnRef(self.field), categories)
-            )
+        categorise(layer, self.field, classes)
+
+
+def categorise(layer: QgsMapLayer, field: str, classes: list[tuple[Any, QColor, str]]) -> None:
+    """Each class is a value, its colour and its name."""
+    if isinstance(layer, QgsRasterLayer):
+        palette = [QgsPalettedRasterRenderer.Class(*each) for each in classes]
+        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, palette))
+    else:
+        categories = [
+            QgsRendererCategory(code, _symbol(layer, colour), label)
+            for code, colour, label in classes
+        ]
+        layer.setRenderer(
+            QgsCategorizedSymbolRenderer(QgsExpression.quotedColumnRef(field), categories)
+        )
 
 
 def link_colour(weight: float) -> QColor:

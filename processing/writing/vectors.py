@@ -26,6 +26,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core.errors import GnnwrError
+from ...core.labels import CLASS, are_codes
 from ...core.naming import fresh_names, whole_names
 from ..reading.coordinates import Crs
 from ..run import Run
@@ -33,7 +34,7 @@ from .destinations import Destination
 from .failures import checked
 
 NUMBER, WHOLE, TEXT = QMetaType.Type.Double, QMetaType.Type.LongLong, QMetaType.Type.QString
-_WHOLE_COLUMNS = ("fold", "cluster", "outside", "suspect")
+_WHOLE_COLUMNS = ("fold", "cluster", "outside", "suspect", CLASS)
 # The start of a text that a spreadsheet would run. In an XLSX file, a text cell is never run.
 _FORMULA = {".csv": re.compile(r"\s*[=+@-]"), ".ods": re.compile(r"of:=")}
 
@@ -119,11 +120,11 @@ class Sink:
         features, shapes = [], iter(geometries)
         for row in rows:
             features.append(feature := QgsFeature())
-            feature.setAttributes([self._as_text(cell) for cell in row])
+            feature.setAttributes([self.as_text(cell) for cell in row])
             feature.setGeometry(next(shapes, None) or QgsGeometry())
         self.add(features)
 
-    def _as_text(self, cell: Any) -> Any:
+    def as_text(self, cell: Any) -> Any:
         is_formula = self.formula and isinstance(cell, str) and self.formula.match(cell)
         return f"'{cell}" if is_formula else cell
 
@@ -145,10 +146,16 @@ def cells(values: np.ndarray, whole: bool = False) -> list[Any]:
 
 
 class ExtendedLayer:
-    """The input's features, with more columns. `names` maps each column to its field."""
+    """The input's features, with more columns. `names` maps each column to its field. With
+    `labels`, the likeliest class is written as its label."""
 
     def __init__(
-        self, run: Run, name: str, source: QgsProcessingFeatureSource, columns: list[str]
+        self,
+        run: Run,
+        name: str,
+        source: QgsProcessingFeatureSource,
+        columns: list[str],
+        labels: Sequence[str] = (),
     ) -> None:
         is_shapefile = Path(Destination.of(run, name).file).suffix.lower() == ".shp"
         naming = fresh_names if is_shapefile else whole_names
@@ -162,14 +169,17 @@ class ExtendedLayer:
             field: WHOLE if column in _WHOLE_COLUMNS else NUMBER
             for column, field in self.names.items()
         }
+        self.words = {}
+        if CLASS in self.names and not are_codes(list(labels)):
+            self.words, kinds[self.names[CLASS]] = dict(enumerate(labels, 1)), TEXT
         self.sink = Sink(
             run, name, make_fields(kinds, source.fields()), source.wkbType(), source.sourceCrs()
         )
 
     def add(self, features: list[QgsFeature], columns: dict[str, np.ndarray]) -> None:
-        rows = zip(
-            *(cells(columns[name], name in _WHOLE_COLUMNS) for name in self.names), strict=True
-        )
-        for feature, row in zip(features, rows, strict=True):
+        values = {name: cells(columns[name], name in _WHOLE_COLUMNS) for name in self.names}
+        if self.words:
+            values[CLASS] = [self.sink.as_text(self.words.get(code)) for code in values[CLASS]]
+        for feature, row in zip(features, zip(*values.values(), strict=True), strict=True):
             feature.setAttributes([*feature.attributes(), *row])
         self.sink.add(features)

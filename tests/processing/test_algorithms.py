@@ -67,6 +67,7 @@ def test_every_algorithm_has_help_and_an_icon():
         "Mixture",
         "Diffusion",
         "Counts",
+        "Classes",
     ]
 
 

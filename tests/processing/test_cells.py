@@ -117,7 +117,7 @@ def test_useless_covariates_are_named_and_a_rare_flag_fits(preset):
     ("changes", "parameters", "message"),
     [
         ({"y": [3.0] * 80}, {}, "'y' is constant"),
-        ({"y": ["low", "high"] * 40}, {}, "'y' holds text"),
+        ({"y": ["low", "high"] * 40}, {"DISTRIBUTION": 2}, "'y' holds text"),
         ({"y": [*Y[:19].tolist(), *[None] * 61]}, {}, "Only 19 rows"),
         ({"a": changed(X[:, 0].astype(str), _7="<0.2")}, {"FIELDS": ["a"]}, "'a' .*'<0.2'"),
         ({}, {"FIELDS": ["a", "y"]}, "'y' is also among the covariates"),

@@ -76,6 +76,7 @@ def test_an_error_is_one_line_without_a_traceback(meuse, tmp_path):
         "--",
         f"INPUT={meuse.samples}",
         "TARGET=landuse",
+        "DISTRIBUTION=2",
         f"MODEL={tmp_path}/m.gnnwr",
     )
     assert (

@@ -43,11 +43,14 @@ class Network:
     def new_module(self) -> Weighting:
         return Weighting(self.layout, self.settings, self.scale, self.components)
 
-    def bind(self, samples: Samples) -> NetworkPredictor:
+    def fitted_module(self) -> Weighting:
         with torch.random.fork_rng(devices=[]):
             module = self.new_module()
         module.load_state_dict({key: torch.tensor(v) for key, v in self.parameters.items()})
-        return NetworkPredictor(self, module.requires_grad_(False), samples)
+        return module.requires_grad_(False)
+
+    def bind(self, samples: Samples) -> NetworkPredictor:
+        return NetworkPredictor(self, self.fitted_module(), samples)
 
 
 class NetworkPredictor:
