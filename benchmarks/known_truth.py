@@ -67,7 +67,7 @@ def two_regions(_: Path, variant: str, size: int = 1000) -> Result:
         results.append(
             {
                 "rmse": peers.rms(error[region > 0]),
-                "twin": found["weight"][twin].sum() / np.sum(region > 0),
+                "twin": found["attention"][twin].sum() / np.sum(region > 0),
             }
         )
     return _averaged(results)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from .analysis.explaining import Explaining
 from .analysis.summary import describe
 from .data.arrays import as_column, as_table
 from .data.geometry import split_places, transformed
@@ -33,7 +34,7 @@ from .training.fitting import fit
 COORDINATES = ("x", "y")
 
 
-class DeepGNNWR(RegressorMixin, BaseEstimator):
+class DeepGNNWR(Explaining, RegressorMixin, BaseEstimator):
     """Spatial regression that predicts a whole distribution at each place.
 
     Keyword arguments are the fields of `Settings`. `X` is an array, a data frame, a dict of
@@ -149,7 +150,11 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
             )
         return own
 
-    def query(
+    def query(self, X: Any, coords: Any = None, **extras: Any) -> Query:
+        """The places in the form that `model_` and the classes of `analysis` take."""
+        return self._located(X, coords, **extras)[0]
+
+    def _located(
         self,
         X: Any,
         coords: Any = None,
@@ -157,8 +162,7 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
         crs: Any = None,
         check_units: bool = True,
         **extras: Any,
-    ) -> Query:
-        """The places in the form that `model_` and the classes of `analysis` take."""
+    ) -> tuple[Query, np.ndarray]:
         check_is_fitted(self)
         X, coords, declared = split_places(X, coords, self.coordinates)
         coords = self._own_coordinates(coords, crs or declared)
@@ -172,7 +176,7 @@ class DeepGNNWR(RegressorMixin, BaseEstimator):
         self.model_ = self.model_.on(
             choose_device(self.device, max(len(table), len(self.model_.y)))
         )
-        return self.model_.query(table, Progress())
+        return self.model_.query(table, Progress()), table.coords
 
     def predict(self, X: Any, coords: Any = None, **extras: Any) -> np.ndarray:
         """The mean, or the likeliest class. `extras` are `time`, `exposure` and `order`, as in

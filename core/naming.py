@@ -9,7 +9,9 @@ from itertools import count
 from .errors import InputError
 
 WIDTH = 10
-_PREFIX = re.compile(r"(b|se|t|sig|c|p)_|")  # of the columns that belong to one covariate or class
+_PREFIX = re.compile(
+    r"(b|se|t|sig|or|rr|c|p)_|"
+)  # of the columns that belong to one covariate or class
 
 
 def quantile_name(percent: float) -> str:

@@ -25,6 +25,7 @@ class Recipe:
     # Whether held-out rows choose the scale and the shape, and correct the mean and the spread. If
     # not, the method is the textbook's: Gaussian, with one factor on its own spread.
     tuned: bool = True
+    linked: bool = False  # it is a logistic regression for yes or no, and a Poisson one for counts
     keeps_crs: bool = False  # works in the layer's CRS if that is true to scale, as other tools do
     sections: tuple[str, ...] = ()  # those sections of the settings that only this recipe reads
     steps: tuple[str, ...] = ()  # the dock's picture of it, if it has no network
@@ -59,6 +60,7 @@ RECIPES = {
     "gwr": _textbook(
         "Classic GWR",
         ("gwr",),
+        linked=True,
         sections=("gwr",),
         steps=("Weights by\ndistance", "Local linear\nregression"),
     ),
@@ -68,5 +70,12 @@ RECIPES = {
         kernel_steps=60,
         kernel_budget=300_000,
         steps=("Fitted\nvariogram", "Universal\nkriging"),
+    ),
+    "mgwr": _textbook(
+        "Multiscale GWR",
+        ("multiscale",),
+        linked=True,
+        sections=("gwr",),
+        steps=("A bandwidth for\neach covariate", "Local regressions,\nbackfitted"),
     ),
 }

@@ -45,7 +45,8 @@ class Settings:
         "balanced",
         "Preset",
         "Balanced suits most jobs. Fast trains for less time, and thorough for longer with an "
-        "ensemble of networks. Classic GWR and kriging are those methods alone.",
+        "ensemble of networks. Classic GWR, kriging and multiscale GWR are those methods alone. "
+        "Either GWR is logistic for a target of 0 and 1, and Poisson for counts.",
         "main",
         choices={name: recipe.label for name, recipe in RECIPES.items()},
     )
@@ -174,7 +175,8 @@ class Settings:
     bandwidth: float = option(
         0.0,
         "GWR bandwidth",
-        "In neighbours, or in metres (map units without a CRS). 0 chooses it by AICc.",
+        "In neighbours, or in metres (map units without a CRS). 0 chooses it by AICc; multiscale "
+        "GWR then chooses one for each covariate.",
         "gwr",
         limits=(0, 1e9),
         zero="Automatic",

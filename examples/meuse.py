@@ -23,7 +23,6 @@ from qgis.core import (
     QgsLayoutSize,
     QgsMapLayer,
     QgsMapLayerLegendUtils,
-    QgsMarkerSymbol,
     QgsPrintLayout,
     QgsProject,
     QgsRasterLayer,
@@ -35,7 +34,7 @@ from qgis.PyQt.QtCore import QRectF, QUrl
 from qgis.PyQt.QtGui import QFont
 
 from deep_gnnwr import classFactory
-from deep_gnnwr.processing.writing import styles
+from deep_gnnwr.processing.writing import attention_styles, styles
 
 
 def write_survey(folder: Path) -> tuple[str, str]:
@@ -67,9 +66,8 @@ def train_and_map(folder: Path) -> list[QgsMapLayer]:
     import processing
 
     samples, outline = write_survey(folder)
-    model, mean, variance, lines = (
-        str(folder / name) for name in ("zinc.gnnwr", "mean.tif", "variance.tif", "attention.gpkg")
-    )
+    files = ("zinc.gnnwr", "mean.tif", "variance.tif", "attention.gpkg", "weights.gpkg")
+    model, mean, variance, lines, weights = (str(folder / name) for name in files)
     scores = processing.run("deepgnnwr:train", {"INPUT": samples, "TARGET": "zinc", "MODEL": model})
     print(
         f"Held-out RMSE {scores['RMSE']:.0f} mg/kg; {scores['COVERAGE_90']:.0%} inside the 90% "
@@ -80,18 +78,18 @@ def train_and_map(folder: Path) -> list[QgsMapLayer]:
         {"MODEL": model, "MASK": outline, "CELL_SIZE": 15, "MEAN": mean, "VARIANCE": variance},
     )
     processing.run(
-        "deepgnnwr:attention", {"MODEL": model, "INPUT": samples, "MOST_PLACES": 6, "OUTPUT": lines}
+        "deepgnnwr:attention",
+        {"MODEL": model, "MASK": outline, "OUTPUT": lines, "OUTPUT_SAMPLES": weights},
     )
 
     layers = [
-        QgsVectorLayer(samples, "Samples"),
+        QgsVectorLayer(weights, "Samples by weight"),
         QgsVectorLayer(lines, "Attention weight"),
         QgsRasterLayer(mean, "Predicted zinc (mg/kg)"),
         QgsRasterLayer(variance, "Variance"),
     ]
-    dot = {"size": "1.1", "color": "white", "outline_color": "#333333", "outline_width": "0.15"}
-    layers[0].renderer().setSymbol(QgsMarkerSymbol.createSimple(dot))
-    styles.links(layers[1])
+    attention_styles.samples(layers[0])
+    attention_styles.links(layers[1])
     styles.Graded("mean")(layers[2])
     styles.Graded("spread", power=2)(layers[3])
     return layers

@@ -32,6 +32,12 @@ class LayerOrGrid(Algorithm):
         """The column to style the output by, and its ramp."""
         raise NotImplementedError
 
+    def show(self, run: Run, output: str, names: dict[str, str]) -> None:
+        """`names` has each column's field; a raster's bands are in their order."""
+        column, ramp = self.shown(list(names))
+        title = f"{self.model.description.target}: {tr(self.title).lower()} ({column})"
+        present(run, output, title, Graded(ramp, names[column], list(names).index(column) + 1))
+
     def declare(self) -> None:
         ModelInputs.declare_model(self)
         self.add(
@@ -69,22 +75,11 @@ class LayerOrGrid(Algorithm):
             )
 
     def compute(self, run: Run) -> None:
-        request, title = (
-            self.request(run),
-            f"{self.model.description.target}: {tr(self.title).lower()}",
-        )
+        request = self.request(run)
         if self.places:
-            names = extend_features(run, self.places, request, "OUTPUT").names
-            column, ramp = self.shown(list(names))
-            present(run, "OUTPUT", f"{title} ({column})", Graded(ramp, names[column]))
+            self.show(run, "OUTPUT", extend_features(run, self.places, request, "OUTPUT").names)
         if self.area:
             file = GeoTiff(run, "OUTPUT_RASTER", self.area.grid)
             for tile in predict_tiles(run, self.model, self.area, request):
                 file.write(tile)
-            column, ramp = self.shown(columns := list(tile.columns))
-            present(
-                run,
-                "OUTPUT_RASTER",
-                f"{title} ({column})",
-                Graded(ramp, band=columns.index(column) + 1),
-            )
+            self.show(run, "OUTPUT_RASTER", {column: column for column in tile.columns})

@@ -7,21 +7,15 @@ from collections.abc import Callable
 from qgis.core import QgsApplication, QgsPointXY, QgsProject, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import (
-    QAbstractItemView,
-    QHBoxLayout,
-    QHeaderView,
-    QPushButton,
-    QVBoxLayout,
-    QWidget,
-)
+from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from ..core.errors import GnnwrError
 from ..core.naming import quantile_name, whole_names
 from ..core.readable import readable
 from ..processing.text import tr
-from ..processing.writing import styles
+from ..processing.writing import attention_styles
 from . import widgets
+from .links_view import LinksView
 from .map_tool import InspectTool
 from .plan import Plan
 from .plots import DistributionPlot
@@ -46,45 +40,37 @@ class InspectPanel(QWidget):
         self.pick.setCheckable(True)
         self.centre = widgets.button(tr("Map centre"), lambda: self.inspect(canvas.center()))
         self.summary, self.plot = widgets.label(), DistributionPlot()
-        self.samples = widgets.table(
-            [tr("Sample"), tr("Value"), tr("Weight"), tr("Influence"), tr("Metres")], tr("Samples")
-        )
-        self.samples.horizontalHeader().setSectionResizeMode(
-            3, QHeaderView.ResizeMode.ResizeToContents
-        )
-        self.samples.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.samples.setToolTip(
-            tr(
-                "Influence is how far the mean moves when the sample's value rises by 1. Select "
-                "rows to select those samples on the map."
-            )
-        )
+        self.listing = LinksView()
+        self.samples = self.listing.table
+        self.point: QgsPointXY | None = None
         self.keep = widgets.button(tr("Keep as a layer"), self._keep)
 
         layout, buttons = QVBoxLayout(self), QHBoxLayout()
         buttons.addWidget(self.pick, 1)
         buttons.addWidget(self.centre)
         layout.addLayout(buttons)
-        for widget in (self.summary, self.plot, self.samples, self.keep):
-            layout.addWidget(widget, int(widget is self.samples) * 100)
+        for widget in (self.summary, self.plot, self.listing, self.keep):
+            layout.addWidget(widget, int(widget is self.listing) * 100)
         layout.addStretch(1)
 
         self.pick.clicked.connect(self.set_picking)
         self.tool.deactivated.connect(lambda: self.pick.setChecked(False))
         self.tool.canvasClicked.connect(self.inspect)
         self.samples.itemSelectionChanged.connect(self._select)
+        for choice in (self.listing.drawn, self.listing.naming):
+            choice.activated.connect(lambda _: self.point is None or self.inspect(self.point))
         self.runner.ended.connect(self._ended)
         self.reset(has_model=False)
 
     def reset(self, has_model: bool) -> None:
-        self.links = self.waiting = None
+        self.links = self.waiting = self.point = None
         self.tool.clear()
         self.summary.setText(
             tr("Click a place or a feature to see why the model predicts what it does there.")
             if has_model
             else tr("Press Run, or load a model, first.")
         )
-        for widget in (self.plot, self.samples, self.keep):
+        for widget in (self.plot, self.listing, self.keep):
             widget.hide()
         for widget in (self.pick, self.centre):
             widget.setEnabled(has_model)
@@ -111,12 +97,13 @@ class InspectPanel(QWidget):
         except GnnwrError as error:
             self.failed.emit(str(error))
             return
+        self.point, copied = QgsPointXY(point), self.listing.copied_fields(self._training_layer())
         parameters |= {"INPUT": self.place, "OUTPUT": "memory:"}
         quantiles = {"QUANTILES": ",".join(map(str, PERCENTS))}
         self.runner.start(
             [
                 Step("predict", parameters | quantiles, then=self._show_distribution),
-                Step("attention", parameters, then=self._show_links),
+                Step("attention", parameters | copied, then=self._show_links),
             ]
         )
 
@@ -142,22 +129,8 @@ class InspectPanel(QWidget):
 
     def _show_links(self, results: Results) -> None:
         self.links = self.runner.context.takeResultLayer(results["OUTPUT"])
-        self.tool.draw(self.links)
-        rows = [
-            [
-                str(f["sample_id"]),
-                readable(f["value"]),
-                f"{f['weight']:.1%}",
-                f"{f['influence']:+.3f}",
-                readable(f["distance"]),
-            ]
-            for f in self.links.getFeatures()
-        ]
-        self.samples.blockSignals(True)
-        self.samples.clearSelection()
-        widgets.fill(self.samples, rows)
-        self.samples.blockSignals(False)
-        self.samples.show()
+        self.listing.show_links(self.links)
+        self.tool.draw(self.links, self.listing.field)
         self.keep.show()
         self.keep.setEnabled(True)
 
@@ -168,29 +141,28 @@ class InspectPanel(QWidget):
         if point is not None:
             self.inspect(point)
 
-    def _select(self) -> None:
+    def _training_layer(self) -> QgsVectorLayer | None:
         """Feature ids only mean something in the layer that the model was trained on."""
-        description, ids = (
-            self.asked.description,
-            [int(row.data()) for row in self.samples.selectionModel().selectedRows()],
-        )
+        description, chosen = self.asked.description, self.plan().state.data.layer
         named = self.project.mapLayersByName(description.origin.layer) if description else []
-        data = self.plan().state.data
-        named.sort(key=lambda layer: layer.id() != data.layer)
-        for layer in (self.project.mapLayer(self.trained_on), *named):
-            if isinstance(layer, QgsVectorLayer):
-                if data.selected_only:  # the selection is the next run's input
-                    self.canvas.flashFeatureIds(layer, ids)
-                else:
-                    layer.selectByIds(ids)
-                return
+        named.sort(key=lambda layer: layer.id() != chosen)
+        layers = (self.project.mapLayer(self.trained_on), *named)
+        return next((each for each in layers if isinstance(each, QgsVectorLayer)), None)
+
+    def _select(self) -> None:
+        if (layer := self._training_layer()) is None:
+            return
+        if self.plan().state.data.selected_only:  # the selection is the next run's input
+            self.canvas.flashFeatureIds(layer, self.listing.selected_ids())
+        else:
+            layer.selectByIds(self.listing.selected_ids())
 
     def _keep(self) -> None:
         if self.links is not None and self.asked.description:
             self.links.setName(
                 tr("{}: attention at one place").format(self.asked.description.target)
             )
-            styles.links(self.links)
+            attention_styles.links(self.links, self.listing.field, only_strongest=False)
             self.project.layerTreeRoot().insertLayer(0, self.project.addMapLayer(self.links, False))
             self.links = None
             self.keep.setEnabled(False)

@@ -16,9 +16,10 @@ from qgis.gui import QgsMapCanvas, QgsMapToolEmitPoint, QgsRubberBand
 from qgis.PyQt.QtGui import QColor
 
 from ..core.errors import InputError
-from ..processing.writing.styles import link_colour, link_width
+from ..processing.writing.attention_styles import REASONS, link_width
 
 SNAP_PIXELS = 5
+FAINTEST = 0.01  # a lighter sample is listed, but gets no line
 
 
 class InspectTool(QgsMapToolEmitPoint):
@@ -59,17 +60,16 @@ class InspectTool(QgsMapToolEmitPoint):
             raise InputError(place.dataProvider().lastError())
         return place, found
 
-    def draw(self, links: QgsVectorLayer) -> None:
+    def draw(self, links: QgsVectorLayer, field: str) -> None:
+        """The lines' widths follow the `field`."""
         self.clear()
         pixels = self.canvas().mapSettings().outputDpi() / 25.4
-        features = sorted(links.getFeatures(), key=lambda feature: feature["weight"])
-        for feature in features:
+        features = sorted(links.getFeatures(), key=lambda feature: feature[field])
+        for feature in (each for each in features if each[field] >= FAINTEST):
             band = self._band(Qgis.GeometryType.Line, feature.geometry(), links)
-            band.setColor(
-                QColor(255, 255, 255, min(255, link_colour(feature["weight"]).alpha() + 40))
-            )
-            band.setSecondaryStrokeColor(QColor(20, 20, 20, 110))
-            band.setWidth(max(1, round(link_width(feature["weight"]) * pixels)))
+            band.setColor(QColor(REASONS[feature["reason"]][1]))
+            band.setSecondaryStrokeColor(QColor(255, 255, 255, 170))
+            band.setWidth(max(1, round(link_width(feature[field]) * pixels)))
         for feature in features[-1:]:
             marker = self._band(
                 Qgis.GeometryType.Point, QgsGeometry(feature.geometry().vertexAt(0)), links
@@ -77,7 +77,7 @@ class InspectTool(QgsMapToolEmitPoint):
             marker.setIconSize(11)
             marker.setWidth(2)
             marker.setStrokeColor(QColor("#222222"))
-            marker.setFillColor(QColor("#f04632"))
+            marker.setFillColor(QColor("#ffffff"))
 
     def _band(
         self, kind: Qgis.GeometryType, geometry: QgsGeometry, layer: QgsVectorLayer

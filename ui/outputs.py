@@ -10,7 +10,7 @@ from ..core.naming import quantile_name, whole_names
 from ..processing.algorithms.predict import parse_quantiles
 from ..processing.algorithms.predictraster import OUTPUTS, layer_title
 from ..processing.text import tr
-from ..processing.writing import styles
+from ..processing.writing import attention_styles, styles
 from ..processing.writing.loading import apply_style
 from .plan import Plan
 from .runner import Step
@@ -37,10 +37,13 @@ def output_layers(plan: Plan, steps: list[Step], target: str) -> list[tuple[QgsM
         return layer
 
     layers = []
-    if "attention" in files:
-        lines = QgsVectorLayer(files["attention"]["OUTPUT"], tr("{}: attention").format(target))
-        apply_style(lines, styles.links, None)
-        layers.append((lines, True))
+    for output, title, style in (
+        ("OUTPUT_SAMPLES", tr("{}: samples by weight"), attention_styles.samples),
+        ("OUTPUT", tr("{}: attention"), attention_styles.links),
+    ):
+        layer = QgsVectorLayer(files["attention"][output], title.format(target))
+        apply_style(layer, style, None)
+        layers.append((layer, True))
     if "FADE" in maps.extra:
         layers.append(
             (

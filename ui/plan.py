@@ -185,6 +185,7 @@ class Plan:
                 "OUTPUT": str(self.folder / "predictions.gpkg"),
             }
             steps = [Step("predict", at_features | _given(summaries) | outputs)]
+            places = at_features | {"INPUT": self._samples}
         else:
             names = ["MEAN", "VARIANCE", *("SD" if name == "FADE" else name for name in maps.extra)]
             outputs = {name: str(self.folder / f"{name.lower()}.tif") for name in names}
@@ -193,21 +194,14 @@ class Plan:
                 "MASK": maps.mask,
                 "FILL_GAPS": maps.fill_gaps or None,
             }
-            steps = [
-                Step(
-                    "predictraster",
-                    self.model_parameters() | _given(summaries | area) | outputs,
-                    1.5,
-                )
-            ]
-        if self.layer is not None:
-            outputs = {
-                "INPUT": self._samples,
-                "MOST_PLACES": ATTENTION_PLACES,
-                "OUTPUT": str(self.folder / "attention.gpkg"),
-            }
-            steps.append(Step("attention", at_features | outputs, 0.2))
-        return steps
+            places = self.model_parameters() | _given(area)
+            steps = [Step("predictraster", places | _given(summaries) | outputs, 1.5)]
+        links = {
+            "MOST_PLACES": ATTENTION_PLACES,
+            "OUTPUT": str(self.folder / "attention.gpkg"),
+            "OUTPUT_SAMPLES": str(self.folder / "weights.gpkg"),
+        }
+        return [*steps, Step("attention", places | links, 0.4)]
 
 
 def _given(parameters: dict[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from qgis.PyQt.QtWidgets import QGroupBox, QVBoxLayout, QWidget
 
-from ..core.settings import OPTIONS
 from ..core.storage.description import Description
+from ..core.storage.findings import Findings
 from ..processing.text import tr
 from . import widgets
+from .findings_view import FindingsView
 from .plots import LossPlot, ShareBars
 
 
@@ -18,18 +19,14 @@ class ResultsPanel(QWidget):
         self.scores = widgets.table(
             [tr("Held out"), tr("This model"), tr("Linear model")], tr("Scores")
         )
-        self.members, self.gates = (
-            ShareBars(tr("Members of the blend")),
-            ShareBars(tr("Pathways in the network")),
-        )
+        self.members, self.findings = ShareBars(tr("Members of the blend")), FindingsView()
         layout = QVBoxLayout(self)
         for widget in (self.summary, self.loss, self.scores):
             layout.addWidget(widget)
-        for bars in (self.members, self.gates):
-            group = QGroupBox(bars.accessibleName())
-            QVBoxLayout(group).addWidget(bars)
-            layout.addWidget(group)
-        layout.addWidget(self.notes)
+        group = QGroupBox(self.members.accessibleName())
+        QVBoxLayout(group).addWidget(self.members)
+        for widget in (group, self.findings, self.notes):
+            layout.addWidget(widget)
         layout.addStretch()
         self.show_model(None)
 
@@ -47,7 +44,7 @@ class ResultsPanel(QWidget):
     def show_model(self, description: Description | None) -> None:
         self.scores.setVisible(bool(description))
         self.members.parentWidget().setVisible(bool(description and len(description.shares) > 1))
-        self.gates.parentWidget().setVisible(bool(description and description.gates))
+        self.findings.show_findings(description.findings if description else Findings())
         self.loss.setVisible(bool(description and self.loss.points))
         if not description:
             self.summary.setText(tr("Press Run, or load a model, to see how well it predicts."))
@@ -79,7 +76,4 @@ class ResultsPanel(QWidget):
         )
         self.members.show_shares(
             {tr(name).capitalize(): share for name, share in description.shares.items()}
-        )
-        self.gates.show_shares(
-            {tr(OPTIONS[name].label): share for name, share in description.gates.items()}
         )

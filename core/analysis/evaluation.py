@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 
 import numpy as np
 
 from ..data.points import array
+from ..ensemble.model import Model
 from ..kinds import Kind
 from ..progress import Progress
 from ..storage.description import Description
@@ -32,6 +33,9 @@ class Evaluation:
     scores: dict[str, dict[str, float]]  # by method
     importance: dict[str, float]
     suspect: np.ndarray  # for every row of the table
+    model: Model  # the one that is explained
+    explained: str = ""  # which model that is, if not the one that was trained on every row
+    ratios: dict[str, float] = field(default_factory=dict)  # a ratio study, by result
 
     def __post_init__(self) -> None:
         weights = neighbour_weights(self.place)
@@ -104,4 +108,5 @@ def evaluate_fit(
         {OURS: description.scores, description.kind.rivals[0]: description.linear_scores},
         importance.percentages() if with_importance else {},
         fit.survey.suspect,
+        model,
     )

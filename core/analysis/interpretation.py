@@ -10,7 +10,6 @@ from ..data.points import Query, array
 from ..ensemble.model import Model
 from ..errors import InputError
 from ..members.abilities import Gated
-from ..numerics import TINY
 from ..numerics.chunks import evenly
 from .attention import weights
 
@@ -40,17 +39,12 @@ class Interpretation:
         model, place = self.model, array(query.points.place)
         gates, known = self.network.gates(query.points).items(), model.panel.tree.data
         columns = {f"gate_{name if len(name) < 6 else name[:3]}": gate for name, gate in gates}
-        # The mean distance of the samples, each counted by its influence on the whole blend.
-        # Where the mean rests on a limit none has any, and the network's weights stand in.
-        influence = model.influence(query)
-        influence = (abs(influence) + TINY * weights(model, query, influence)).tocoo()
+        # The mean distance of the samples, each counted by its share in the prediction.
+        weight = weights(model, query).tocoo()
         space = slice(place.shape[1] - model.encoding.timed)
-        distance = np.linalg.norm(place[influence.row, space] - known[influence.col, space], axis=1)
-        moment, mass = (
-            np.bincount(influence.row, each, len(place))
-            for each in (influence.data * distance, influence.data)
-        )
-        columns["radius"] = moment / mass * model.encoding.space.unit
+        distance = np.linalg.norm(place[weight.row, space] - known[weight.col, space], axis=1)
+        radius = np.bincount(weight.row, weight.data * distance, len(place))
+        columns["radius"] = radius * model.encoding.space.unit
         columns["similarity"] = self.network.distant_weight(query.points)
         columns["cluster"] = vq(self.network.traits(query.points), self.centres)[0] + 1.0
         return columns

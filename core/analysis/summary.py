@@ -15,6 +15,7 @@ from ..numerics.chunks import evenly
 from ..storage.description import Description, Origin
 from ..training.fitting import Fit
 from .baselines import plain_method
+from .findings import findings
 
 GATED = 500  # samples, enough for a mean share to a percent
 
@@ -48,6 +49,7 @@ def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -
         origin,
         list(dict.fromkeys(decisions)),
         fit.survey.labels,
+        findings(fit),
     )
 
 

@@ -19,9 +19,11 @@ from ..targets.base import Answer
 from ..training.fitting import fit
 from ..training.survey import usable_rows
 from .baselines import plain_method
+from .coefficients import regression_of
 from .evaluation import Evaluation, evaluation_class
 from .importance import Importance
 from .methods import OURS
+from .ratios import ratio_study
 from .summary import describe
 
 CLASSIC = {"GWR": "gwr", "KRIGING": "kriging"}
@@ -97,6 +99,12 @@ def validate(
         name: float(np.mean([each.shares.get(name, 0) for each in descriptions]))
         for name in members
     }
+    explained = f"These come from the last fold's model, of {len(model.y):,} rows."
+    if regression_of(model):  # its diagnostics are those of all the rows
+        whole = fit(table, cells, context, settings, SILENT)
+        model, explained = whole.model, ""
+        descriptions.append(describe(whole, context, origin, decisions))
+    priced = model.blend.target.is_quantity and not model.blend.target.link
     return evaluation_class(survey.kind)(
         replace(
             descriptions[-1],
@@ -122,4 +130,7 @@ def validate(
         },
         importance.percentages(),
         survey.suspect,
+        model,
+        explained,
+        ratio_study(joined[OURS][0], y[held]) if priced else {},
     )

@@ -117,6 +117,17 @@ def example(case: str, size: int, seed: int) -> Example:
     return Example(unit * SIDE, CASES[case][1](rng, *unit.T))
 
 
+def three_scales(seed: int, side: int = 25) -> Example:
+    """The usual test of multiscale GWR: on a grid, a constant intercept, a plane and a hill."""
+    rng, steps = np.random.default_rng(seed), np.linspace(0, 24, side)
+    u, v = (each.ravel() for each in np.meshgrid(steps, steps))
+    x1, x2 = rng.standard_normal((2, len(u)))
+    plane, hill = 1 + (u + v) / 12, 1 + (36 - (6 - u / 2) ** 2) * (36 - (6 - v / 2) ** 2) / 324
+    truth = {"true_const": np.full(len(u), 3.0), "true_x1": plane, "true_x2": hill}
+    values = _gaussian(rng, 3 + plane * x1 + hill * x2, 0.5)
+    return Example(np.column_stack([u, v]) * SIDE / 24, {"x1": x1, "x2": x2, **values, **truth})
+
+
 def river(size: int, seed: int, branches: int = 6) -> Example:
     """Branches that wind side by side, 60 m apart, and meet only at the mouth; each has its own
     values."""

@@ -67,6 +67,7 @@ class Plan:
     target: Target
     scales: list[Scale]  # best first
     held: list[np.ndarray]  # a mask for each fold
+    exposure: float = 1.0  # of a sample whose relative noise is 1
 
     @property
     def paired(self) -> list[np.ndarray]:

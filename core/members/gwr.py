@@ -1,20 +1,20 @@
-"""Classic GWR: the solve with a linear kernel, and weights that depend on distance alone."""
+"""Classic GWR: the solve with a linear kernel, and weights that depend on distance alone. For
+counts it is a Poisson regression at each place, and for yes or no a logistic one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.optimize import minimize_scalar
 from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..codec import stored
-from ..data.points import Estimate, Points, Samples, array
+from ..data.points import Points, Samples, array
 from ..numerics.chunks import evenly
 from ..numerics.distances import distances
 from ..numerics.neighbours import compact_groups
@@ -22,26 +22,25 @@ from ..numerics.ridge import with_intercept
 from ..numerics.solve import normal_matrices
 from ..progress import Progress
 from ..targets.scales import Scale
-from .base import Learner, Plan, Trained, in_units, links
+from .abilities import FitStatistics
+from .bandwidths import KERNELS, best_bandwidth, widths
+from .base import Learner, Plan, Trained, links
+from .families import Family
+from .local_fit import LocalFit, newton
 
-# Each kernel of distance / bandwidth, and how many bandwidths out it becomes negligible.
-KERNELS: dict[str, tuple[Callable[[Tensor], Tensor], float]] = {
-    "bisquare": (lambda u: (1 - u.square()).clamp(min=0).square(), 1),
-    "gaussian": (lambda u: torch.exp(-u.square() / 2), 7),
-    "exponential": (lambda u: torch.exp(-u), 25),
-}
-PENALTY = 1e-7  # leaves the classic estimate alone; without local evidence, the global one stands
 MOST_NEIGHBOURS = 2000  # for an automatic bandwidth; wider is as good as global
 MOST_SCORED = 2000  # rows, enough to find the AICc's minimum
+MOST_REPORTED = 50_000  # rows; with more, the reported AICc is scaled up from these
 
 
-@stored("gwr", "scale kernel adaptive bandwidth")
+@stored("gwr", "scale kernel adaptive bandwidth family")
 @dataclass(frozen=True)
 class Gwr:
     scale: Scale
     kernel: str
     adaptive: bool
     bandwidth: float  # neighbours, or a distance between places
+    family: Family = Family()
 
     name = "GWR"
 
@@ -49,129 +48,162 @@ class Gwr:
         return GwrPredictor(self, samples, KDTree(array(samples.points.place)))
 
 
-def _fit_one(samples: Samples, plan: Plan) -> Gwr:
+def family_of(plan: Plan) -> Family:
+    return Family(plan.target.link, plan.exposure)
+
+
+def given_bandwidth(plan: Plan) -> float:
+    """0 if it is to be chosen."""
     settings = plan.settings
-    given = settings.bandwidth if settings.adaptive else settings.bandwidth / plan.unit
-    member = Gwr(plan.scales[0], settings.gwr_kernel, settings.adaptive, given)
+    return settings.bandwidth if settings.adaptive else settings.bandwidth / plan.unit
+
+
+def fit_gwr(samples: Samples, plan: Plan) -> Gwr:
+    settings, family, count = plan.settings, family_of(plan), len(samples)
+    given = given_bandwidth(plan)
+    member = Gwr(plan.scales[0], settings.gwr_kernel, settings.adaptive, given, family)
     if given:
         return member
-    tree, count = member.bind(samples).tree, len(samples)
+    tree = KDTree(array(samples.points.place))
 
-    def aicc(log_bandwidth: float) -> float:
-        tried = replace(member, bandwidth=float(np.exp(log_bandwidth)))
-        squared_error, trace, _ = GwrPredictor(tried, samples, tree).fit_statistics
-        return np.log(squared_error) + (1 + trace) / max(1 - trace - 2 / count, 1e-6)
+    def aicc(bandwidth: float) -> float:
+        tried = GwrPredictor(replace(member, bandwidth=bandwidth), samples, tree)
+        return family.aicc(*tried.sums(MOST_SCORED)[:2], count)
 
-    most = min(count, MOST_NEIGHBOURS)
-    ends = np.array([min(2 * plan.layout.covariates + 12, most - 1), most])
-    if not settings.adaptive:
-        ends = np.median(tree.query(tree.data[evenly(count, 500)], ends)[0], 0) * (0.3, 2) + 1e-6
-    best = minimize_scalar(aicc, bounds=np.log(ends), method="bounded", options={"xatol": 0.01})
-    return replace(member, bandwidth=float(np.exp(best.x)))
+    terms, most = plan.layout.covariates + 1, min(count, MOST_NEIGHBOURS)
+    best = best_bandwidth(aicc, tree, settings.adaptive, terms, most, not family.link)
+    return replace(member, bandwidth=best)
 
 
 def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
-    *fits, final = (_fit_one(run, plan) for run in (*map(plan.without, plan.held), plan.samples))
-    return [Trained(fits, final)]
+    runs, fits = (*map(plan.without, plan.held), plan.samples), []
+    for number, run in enumerate(runs, 1):
+        fits.append(fit_gwr(run, plan))
+        progress.done(number / len(runs))
+    return [Trained(fits[:-1], fits[-1])]
 
 
-class GwrPredictor:
+@dataclass
+class _Solved:
+    """Combinations of the coefficients at a group of places."""
+
+    rows: Tensor  # of the queries
+    index: Tensor  # the samples within reach of any of them
+    values: Tensor  # (places, steps)
+    weights: Tensor  # (places, steps, samples): how the values follow the samples' responses
+    loads: Tensor  # the same, for noise of variance 1
+    variances: Tensor  # (places, samples): the family's
+    undetermined: Tensor  # the squared length of what the local rows leave open
+
+
+class GwrPredictor(LocalFit):
     """Each place's regression corrects the global one, which stands where there is no evidence."""
 
     def __init__(self, member: Gwr, samples: Samples, tree: KDTree) -> None:
-        self.member, self.samples, self.tree = member, samples, tree
-        self.design, z = with_intercept(samples.points.x), member.scale.forward(samples.y)
-        self.penalty = torch.full_like(self.design[0], PENALTY)
-        normal = self.design.T @ self.design + self.penalty.diag()
-        self.global_fit = torch.linalg.solve(normal, self.design.T @ z)
-        self.residual = z - self.design @ self.global_fit
+        super().__init__(member.family, member.scale, member.kernel, samples)
+        self.member, self.tree = member, tree
+
+    def _widths(self, place: np.ndarray) -> np.ndarray:
+        width = widths(self.tree, place, self.member.bandwidth, self.member.adaptive)
+        return np.broadcast_to(width[:, None], (len(place), len(self.start)))
 
     def _kernel(self, query: Points) -> tuple[Tensor, Tensor]:
-        """The samples within reach of any of the queries, and their weights for each."""
-        member, place = self.member, array(query.place)
-        kernel, reach = KERNELS[member.kernel]
-        width = np.full(len(place), member.bandwidth)
-        if member.adaptive:
-            count = int(np.clip(round(member.bandwidth), 2, self.tree.n))
-            width = self.tree.query(place, [count])[0][:, 0] * 1.0000001 + 1e-9
+        """The samples within reach of any of the queries, and their kernel's values for each."""
+        place, reach = array(query.place), KERNELS[self.member.kernel][1]
+        width = self._widths(place)[:, 0].copy()
         radius = (np.linalg.norm(place - place.mean(0), axis=1) + reach * width).max()
         index = query.tensor(np.array(self.tree.query_ball_point(place.mean(0), radius) or [0]))
-        points = self.samples.points[index]
-        relative = distances(query.place, points.place) / query.tensor(width)[:, None]
-        return index, kernel(relative) / points.noise
+        apart = distances(query.place, self.samples.points.place[index])
+        return index, self.kernel_of(apart / query.tensor(width)[:, None])
 
-    def _solve(self, query: Points, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For combinations (queries, steps, terms) of the local coefficients: the samples, their
-        weights in each, and the squared length of what the local rows leave undetermined."""
-        index, weight = self._kernel(query)
-        normal = normal_matrices(self.design[index], weight, self.penalty)
-        solved = torch.linalg.solve_ex(normal, steps.mT)[0].mT
-        weights = weight[:, None] * (solved @ self.design[index].T)
-        return index, weights, (PENALTY * solved).square().sum(-1)
-
-    def _groups(self, query: Points, steps: int = 1) -> list[Tensor]:
-        size = max(8, min(256, 2**24 // (self.tree.n * steps)))
-        return [query.tensor(rows) for rows in compact_groups(array(query.place), size)]
+    def _solved(self, query: Points, steps: Tensor) -> Iterator[_Solved]:
+        family = self.family
+        size = max(8, min(256, 2**24 // (self.tree.n * steps.shape[1])))
+        for rows in map(query.tensor, compact_groups(array(query.place), size)):
+            (index, weight), asked = self._kernel(query[rows]), steps[rows]
+            design, weight = self.design[index], weight * self.precision[index]
+            if family.link:
+                fits, normal, variance = newton(
+                    family, design, self.z[index], weight, self.global_fit
+                )
+            else:
+                penalty = torch.full_like(self.start, family.penalty)
+                normal, variance = normal_matrices(design, weight, penalty), weight.new_ones(())
+            solved = torch.linalg.solve_ex(normal, asked.mT)[0].mT
+            weights = loads = weight[:, None] * (solved @ design.T)
+            if family.link:
+                values = (asked @ fits[..., None])[..., 0]
+                loads = weights * (variance / self.precision[index]).sqrt()[:, None]
+            else:
+                values = asked @ self.global_fit + weights @ self.residual[index]
+            left_open = (family.penalty * solved).square().sum(-1)
+            yield _Solved(rows, index, values, weights, loads, variance, left_open)
 
     def _combine(self, query: Points, steps: Tensor) -> tuple[Tensor, Tensor]:
-        """Each combination's value, and its variance over that of the noise. Where the local rows
-        say nothing, a coefficient may differ from the global one by as much as the residuals do."""
-        value = steps @ self.global_fit
-        variance, prior = torch.zeros_like(value), self.residual.var() / self.noise
-        for rows in self._groups(query, steps.shape[1]):
-            index, weights, undetermined = self._solve(query[rows], steps[rows])
-            value[rows] += weights @ self.residual[index]
-            variance[rows] = weights.square().sum(-1) + prior * undetermined
+        value, variance = steps.new_zeros(2, *steps.shape[:2])
+        for part in self._solved(query, steps):
+            value[part.rows] = part.values
+            variance[part.rows] = part.loads.square().sum(-1) + self._unknown * part.undetermined
         return value, variance
 
-    def _centre(self, query: Points) -> tuple[Tensor, Tensor, Tensor]:
-        """The local fit on the member's scale, the noise's spread, and the leverage."""
-        centre, leverage = self._combine(query, with_intercept(query.x)[:, None])
-        return centre[:, 0], torch.full_like(centre[:, 0], self.noise**0.5), leverage[:, 0]
+    def coefficients(self, query: Points) -> Tensor:
+        """(queries, 1 + columns of x), on the member's scale."""
+        return self._combine(query, torch.diag_embed(torch.ones_like(with_intercept(query.x))))[0]
 
-    def estimate(self, query: Points) -> Estimate:
-        centre, noise, leverage = self._centre(query)
-        return Estimate(self.member.scale.expectation(centre, noise), (1 + leverage).sqrt())
+    def _gathered(self, parts: list[_Solved], name: str) -> sparse.csr_array:
+        blocks = [links(e.index, getattr(e, name)[:, 0], len(self.samples)) for e in parts]
+        order = array(torch.cat([each.rows for each in parts])).argsort()
+        return sparse.csr_array(sparse.vstack(blocks, format="csr")[order])
 
-    def influence(self, query: Points) -> sparse.csr_array:
-        index, weights, _ = self._solve(query, with_intercept(query.x)[:, None])
-        matrix = links(index, weights[:, 0], len(self.samples))
-        return in_units(matrix, self.member.scale, *self._centre(query)[:2], self.samples.y)
+    def _weights(self, query: Points) -> sparse.csr_array:
+        parts = list(self._solved(query, with_intercept(query.x)[:, None]))
+        return self._gathered(parts, "weights")
+
+    def jointly(self, query: Points, step: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        parts = list(self._solved(query, step.expand(len(query), 1, -1)))
+        loads = self._gathered(parts, "loads")
+        loads = loads[:, np.unique(loads.indices)].toarray()
+        values, left_open = np.zeros((2, len(query)))
+        for part in parts:
+            values[array(part.rows)] = array(part.values)[:, 0]
+            left_open[array(part.rows)] = array(part.undetermined)[:, 0] * self._unknown
+        return values, self.noise * (loads @ loads.T + np.diag(left_open))
 
     def attention(self, query: Points) -> sparse.csr_array:
-        return links(*self._kernel(query), len(self.samples))
+        index, kernel = self._kernel(query)
+        return links(index, kernel / self.samples.points.noise[index], len(self.samples))
 
-    def effects(self, query: Points, steps: Tensor) -> tuple[Tensor, Tensor]:
-        slope = self.member.scale.expectation_slope(*self._centre(query)[:2])[:, None]
-        value, variance = self._combine(query, steps)
-        return slope * value, slope * (self.noise * variance).sqrt()
-
-    def local_fit(self, query: Points) -> tuple[sparse.csr_array, np.ndarray]:
-        return self.attention(query), self._errors
-
-    @cached_property
-    def _errors(self) -> np.ndarray:
-        return array(self.samples.y - self.estimate(self.samples.points).mean)
-
-    @cached_property
-    def noise(self) -> float:
-        """Its variance on the member's scale, on n - 2 tr(S) + tr(S'S) degrees of freedom."""
-        squared_error, trace, squared_trace = self.fit_statistics
-        return squared_error / max(1 - 2 * trace + squared_trace, 1e-9)
+    def sums(self, most: int) -> tuple[float, float, float]:
+        """The deviance, the hat matrix's trace and that of its square, from `most` rows."""
+        points, totals = self.samples.points, np.zeros(3)
+        scored = points.tensor(evenly(len(points), most))
+        for part in self._solved(points[scored], self.design[scored, None]):
+            rows, mean = scored[part.rows], self.family.mean(part.values[:, 0])
+            hat = part.weights[:, 0] * part.variances
+            deviance = self.family.deviance(self.z[rows], mean, self.precision[rows])
+            own = hat[part.index == rows[:, None]]
+            totals += deviance, float(own.sum()), float(hat.square().sum())
+        deviance, trace, squared_trace = (totals * len(points) / len(scored)).tolist()
+        return deviance, trace, squared_trace
 
     @cached_property
-    def fit_statistics(self) -> tuple[float, float, float]:
-        """Per row: the squared in-sample error, the hat matrix's trace, and that of its square."""
-        points = self.samples.points
-        scored, totals = points.tensor(evenly(len(points), MOST_SCORED)), self.residual.new_zeros(3)
-        for group in self._groups(points[scored]):
-            rows = scored[group]
-            index, weights, _ = self._solve(points[rows], self.design[rows, None])
-            error = self.residual[rows] - weights[:, 0] @ self.residual[index]
-            own = weights[:, 0][index == rows[:, None]]
-            totals += torch.stack([error.square().sum(), own.sum(), weights.square().sum()])
-        squared_error, trace, squared_trace = (totals / len(scored)).tolist()
-        return squared_error + 1e-20, trace, squared_trace
+    def _scored(self) -> tuple[float, float, float]:
+        return self.sums(MOST_SCORED)
+
+    def _estimated_noise(self) -> float:
+        """On n - 2 tr(S) + tr(S'S) degrees of freedom, as in GWR4."""
+        deviance, trace, squared_trace = self._scored
+        return deviance / max(len(self.z) - 2 * trace + squared_trace, 1e-6) + 1e-20
+
+    def statistics(self) -> FitStatistics:
+        return self._statistics(*self.sums(MOST_REPORTED)[:2])
+
+    def bandwidths(self) -> np.ndarray:
+        return np.full(len(self.start), self.member.bandwidth)
+
+    def parameters(self) -> np.ndarray:
+        """One bandwidth spends them evenly."""
+        return np.full(len(self.start), self._scored[1] / self.global_model()[2].parameters)
 
 
 LEARNER = Learner("Choosing the bandwidth", _fit)

@@ -18,8 +18,8 @@ INK, GREY = "#23608f", "#8a949c"
 MOST_POINTS = 6000
 
 
-def new_axes(width: float = 4.4) -> Axes:
-    axes = Figure(figsize=(width, 4.2), layout="constrained").subplots()
+def new_axes(width: float = 4.4, height: float = 4.2) -> Axes:
+    axes = Figure(figsize=(width, height), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 

@@ -10,11 +10,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..analysis.evaluation import Evaluation
 from ..analysis.methods import METHODS, OURS
+from ..analysis.ratios import MEASURES
 from ..numerics import TINY
 from ..readable import readable
 from ..settings import OPTIONS, sections
 from ..versions import versions
 from . import class_figures, figures
+from .evidence import evidence
 
 
 def _settings(evaluation: Evaluation) -> dict[str, object]:
@@ -54,7 +56,8 @@ def write_report(path: str, evaluation: Evaluation) -> None:
         ours=scores[OURS],
         standings=_standings(evaluation),
         methods=METHODS,
-        gates={OPTIONS[name].label: gate for name, gate in evaluation.description.gates.items()},
+        evidence=evidence(evaluation.model, evaluation.description, list(evaluation.importance)),
+        measures=MEASURES,
         best={key: min(each[key] for each in scores.values()) for key in errors},
         losh=np.quantile(evaluation.losh, [0.05, 0.95]),
         figures=figures,

@@ -8,6 +8,7 @@ from ..codec import sent, stored
 from ..kinds import KINDS, Kind
 from ..labels import is_zero_one
 from ..settings import Settings
+from .findings import Findings
 
 
 @stored("origin", "layer crs extent model_crs metres_per_unit rasters dates band_names class_names")
@@ -31,7 +32,7 @@ class Origin:
 @stored(
     "description",
     "settings target columns covariates classes extra_names geographic rows bounds scale kind "
-    "shares gates scores linear_scores origin decisions labels",
+    "shares gates scores linear_scores origin decisions labels findings",
 )
 @sent("Description")
 @dataclass
@@ -54,6 +55,7 @@ class Description:
     origin: Origin
     decisions: list[str] = field(default_factory=list)  # all that was decided about the data
     labels: list[str] = field(default_factory=list)  # the target's classes, if it has any
+    findings: Findings = field(default_factory=Findings)  # empty in a model of format 1
 
     @property
     def kind(self) -> Kind:

@@ -36,7 +36,7 @@ class Automatic(Mixed):
 
     @classmethod
     def kind_for(cls, cells: np.ndarray, settings: Settings) -> str:
-        if settings.recipe.tuned and is_presence(cells):
+        if (settings.recipe.tuned or settings.recipe.linked) and is_presence(cells):
             return "presence"
         return "classes" if are_words(cells) and not is_presence(cells) else settings.distribution
 

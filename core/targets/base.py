@@ -50,6 +50,7 @@ class Target(ABC):
     same_spread: ClassVar[bool] = False
     bounded_errors: ClassVar[bool] = False  # then no row's error need be played down
     censorable: ClassVar[bool] = True  # whether rows on a limit stand for values beyond it
+    link: ClassVar[str] = ""  # of its textbook regression: "log", "logit", or none
     is_quantity: ClassVar[bool] = True  # if not, its values only name classes
 
     @classmethod

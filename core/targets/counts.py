@@ -58,8 +58,11 @@ class NegativeBinomial(Distribution):
         )
 
     def exceedance(self, threshold: float) -> np.ndarray:
-        """The probability that count / exposure passes the threshold."""
+        """The probability that a new count, over its exposure, passes the threshold."""
         return 1 - self.cdf(threshold * self.exposure)
+
+    def underlying(self) -> Rate:
+        return Rate(self.rate, self.keys, self.size)
 
     def per_exposure(self) -> dict[str, np.ndarray]:
         return {"pred_rate": self.rate}
@@ -74,6 +77,9 @@ class Rate(Distribution):
     @property
     def variance(self) -> np.ndarray:
         return self.mean**2 / self.size
+
+    def underlying(self) -> Rate:
+        return self
 
     def at_levels(self, levels: np.ndarray) -> np.ndarray:
         return special.gammaincinv(self.size[:, None], levels) * (self.mean / self.size)[:, None]
@@ -92,7 +98,7 @@ class Counts(Target):
 
     beyond_poisson: Profile = field(default_factory=lambda: Profile.constant(0))
 
-    censorable = False
+    censorable, link = False, "log"
 
     @classmethod
     def read(cls, name: str, cells: np.ndarray, table: Table) -> np.ndarray:

@@ -83,6 +83,10 @@ class Distribution(ABC):
         """(rows, classes), for a target of classes or of a few levels."""
         raise InputError("This model predicts a number, so it has no classes.")
 
+    def underlying(self) -> Distribution:
+        """For counts: that of the rate behind them, without the chance in any one count."""
+        raise InputError("Only a model of counts has an underlying rate. Untick that option.")
+
     def per_exposure(self) -> dict[str, np.ndarray]:
         """More columns, for a model that was trained with an exposure."""
         return {}

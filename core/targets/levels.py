@@ -124,6 +124,8 @@ class Levels(Target):
 class Presence(Levels):
     """A 0/1 target: a number, whose mean is the probability of 1, and two classes as well."""
 
+    link = "logit"
+
     @classmethod
     def labels_in(cls, cells: np.ndarray) -> list[str]:
         return ["0", "1"]

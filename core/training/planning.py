@@ -52,7 +52,8 @@ def make_plan(
     scales = rank_scales(samples, scales, layout, settings.recipe.pilot_steps, rng, pilot)
     target = kind.learn(samples, scales[0], settings, progress)
     target = target.labelled(survey.labels, samples, progress)
-    return encoding, Plan(settings, samples, layout, encoding.space.unit, target, scales, held)
+    unit, exposure = encoding.space.unit, float(survey.exposure.mean())
+    return encoding, Plan(settings, samples, layout, unit, target, scales, held, exposure)
 
 
 def _samples(survey: Survey, encoding: Encoding) -> Samples:

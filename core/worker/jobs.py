@@ -6,12 +6,13 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 from ..analysis import attention as attention_links
+from ..analysis.coefficients import LocalEffects
 from ..analysis.evaluation import Evaluation, evaluate_fit
 from ..analysis.summary import describe
 from ..analysis.validation import validate as cross_validate
@@ -20,13 +21,13 @@ from ..data.table import Context, Table
 from ..ensemble import units
 from ..ensemble.model import Model
 from ..ensemble.panel import groups
-from ..errors import InputError
 from ..numerics.chunks import evenly
 from ..numerics.devices import choose_device
 from ..progress import Progress
 from ..settings import Settings
 from ..storage import model_file
 from ..storage.description import Description, Origin
+from ..storage.findings import Effect
 from ..training.fitting import fit
 from ..versions import versions
 from .messages import Request
@@ -47,17 +48,16 @@ class Loaded:
             self.model, self.prepared = model, {}
         return model
 
+    def product(self, request: Request) -> Product:
+        model = self.on(request.device, request.places)
+        key = repr((request.product, request.options))
+        if key not in self.prepared:
+            self.prepared = {key: PRODUCTS[request.product][0](model, **request.options)}
+        return self.prepared[key]
+
     def columns(self, table: Table, request: Request, progress: Progress) -> Columns:
-        kind = self.description.kind
-        if kind.products and request.product not in kind.products:
-            raise InputError(
-                f"A model of {kind.label.lower()} has no {request.product}. To study one class, "
-                "train on a field that is 1 for it and 0 for the others."
-            )
-        model, (prepare, group) = self.on(request.device, request.places), PRODUCTS[request.product]
-        if repr(request) not in self.prepared:
-            self.prepared = {repr(request): prepare(model, **request.options)}
-        return compute(model, self.prepared[repr(request)], group, table, request.strict, progress)
+        product, group = self.product(request), PRODUCTS[request.product][1]
+        return compute(self.model, product, group, table, request.strict, progress)
 
 
 @lru_cache(maxsize=1)
@@ -83,6 +83,7 @@ def _answer(evaluation: Evaluation, report: str, progress: Progress) -> dict[str
         "morans_i": evaluation.morans_i,
         "losh": evaluation.losh.mean(),
         "importance": evaluation.importance,
+        "ratios": evaluation.ratios,
     }
 
 
@@ -142,14 +143,29 @@ def attention(progress: Progress, path: str, table: Table, device: str) -> Colum
     rows = np.flatnonzero(model.queries.predictable(table))
     if not len(rows):
         return {}
-    query, parts = model.query(table.take(rows), progress), []
-    batches = groups(query.points, 256)
-    for number, some in enumerate(batches, 1):
-        parts.append(attention_links.links(model, query[some], table.coords[rows[some]]))
-        parts[-1]["place"] = rows[some][parts[-1]["place"]]
-        progress.done(number / len(batches))
-    order = np.argsort(np.concatenate([part["place"] for part in parts]), kind="stable")
-    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+    query = model.query(table.take(rows), progress)
+    found = attention_links.all_links(model, query, table.coords[rows], progress)
+    return found | {"place": rows[found["place"]]}
+
+
+def leaning(progress: Progress, path: str, table: Table, device: str) -> Columns:
+    """The samples that these places draw on, each with its mean weight."""
+    model = _loaded(path).on(device, 0)
+    rows, total = np.flatnonzero(model.queries.predictable(table)), np.zeros(len(model.y))
+    if len(rows):
+        query = model.query(table.take(rows), progress)
+        batches = groups(query.points, 256)
+        for number, some in enumerate(batches, 1):
+            total += attention_links.weights(model, query[some]).sum(0) / len(rows)
+            progress.done(number / len(batches))
+    samples = {"sample_id": model.ids, "weight": total, "value": model.y, "coords": model.coords}
+    heaviest = np.argsort(-total, kind="stable")[: np.count_nonzero(total)]
+    return {name: values[heaviest] for name, values in samples.items()}
+
+
+def effects(progress: Progress, path: str, request: Request) -> list[Effect]:
+    """The summary that goes with a request for coefficients."""
+    return cast(LocalEffects, _loaded(path).product(request)).summary()
 
 
 def some_samples(progress: Progress, path: str) -> np.ndarray:
@@ -176,5 +192,15 @@ def check(progress: Progress) -> dict[str, str]:
 
 JOBS: dict[str, Callable[..., Any]] = {
     job.__name__: job
-    for job in (train, validate, columns, attention, some_samples, check_units, check)
+    for job in (
+        train,
+        validate,
+        columns,
+        attention,
+        leaning,
+        effects,
+        some_samples,
+        check_units,
+        check,
+    )
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..analysis.applicability import Applicability
 from ..analysis.coefficients import LocalEffects
+from ..analysis.contributions import Contributions
 from ..analysis.interpretation import Interpretation
 from ..analysis.simulation import Simulation
 from ..data.columns import likely_fill
@@ -25,13 +26,19 @@ Product = Callable[[Query], Columns]
 
 
 def _predictions(
-    model: Model, quantiles: list[float], threshold: float | None, applicability: bool
+    model: Model,
+    quantiles: list[float],
+    threshold: float | None,
+    applicability: bool,
+    of_rate: bool = False,
 ) -> Product:
     judge = Applicability(model) if applicability else None
 
     def product(query: Query) -> Columns:
         predicted = model.distribution(query)
         columns = model.blend.target.columns(predicted, quantiles, threshold)
+        if of_rate and threshold is not None:
+            columns["p_exceed"] = predicted.underlying().exceedance(threshold)
         if "exposure" in model.encoding.extras:
             columns |= predicted.per_exposure()
         if judge:
@@ -52,6 +59,7 @@ def _realisations(model: Model, count: int, seed: int) -> Product:
 PRODUCTS: dict[str, tuple[Callable[..., Product], int]] = {
     "predictions": (_predictions, GROUP),
     "coefficients": (LocalEffects, 512),
+    "contributions": (Contributions, 64),
     "interpretation": (Interpretation, 512),
     "realisations": (_realisations, 1024),
 }

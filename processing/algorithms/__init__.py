@@ -2,6 +2,7 @@
 
 from .attention import Attention
 from .coefficients import Coefficients
+from .contributions import Contributions
 from .exampledata import ExampleData
 from .explain import Explain
 from .install import Install
@@ -20,6 +21,7 @@ ALGORITHMS = (
     Simulate,
     Attention,
     Coefficients,
+    Contributions,
     Explain,
     ExampleData,
     Install,

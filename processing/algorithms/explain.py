@@ -11,10 +11,11 @@ from ..run import Run
 class Explain(LayerOrGrid):
     """Maps how the network weighs the samples at each place.
 
-    gate_cnn, gate_lstm and gate_att are each pathway's share. 'radius' is the effective kernel's
-    radius in metres: the mean distance of the samples, by their influence. 'similarity' is the
-    share of the weight on samples beyond the neighbourhood, chosen for being alike; the rest goes
-    to near ones. Places in one 'cluster' are treated as alike.
+    gate_cnn, gate_lstm and gate_att are each pathway's share of the network's features, which says
+    nothing of what it is worth: training reports that. 'radius' is the effective kernel's radius
+    in metres: the mean distance of the samples, by their share in the prediction. 'similarity' is
+    the share of the network's attention on samples beyond the neighbourhood, chosen for being
+    alike; the rest goes to near ones. Places in one 'cluster' are treated as alike.
     """
 
     title = "Interpretability maps"

@@ -34,8 +34,15 @@ def declare_summaries(algorithm: Algorithm) -> None:
     )
     algorithm.add(
         QgsProcessingParameterNumber("THRESHOLD", "Threshold", DOUBLE, optional=True),
-        "Gives the probability that the target is above this value. For counts with an exposure "
-        "it is a rate.",
+        "Gives the probability that a new observation is above this value. For counts with an "
+        "exposure, give it for one unit of exposure. Where the exposure is unknown, as on a grid, "
+        "it can only ask about the underlying rate.",
+    )
+    algorithm.add(
+        QgsProcessingParameterBoolean("OF_RATE", "The threshold is for the underlying rate", False),
+        "For counts. On, it asks whether the true rate is above the threshold, as a map of risk "
+        "does. Off, it asks whether a new count would be, which also depends on chance.",
+        advanced=True,
     )
 
 
@@ -99,6 +106,7 @@ class Predict(Algorithm):
         options = {
             "quantiles": parse_quantiles(run.get("String", "QUANTILES")),
             "threshold": run.number("THRESHOLD"),
+            "of_rate": run.get("Boolean", "OF_RATE"),
             "applicability": run.get("Boolean", "APPLICABILITY"),
         }
         layer = extend_features(run, self.places, Request("predictions", options), "OUTPUT")

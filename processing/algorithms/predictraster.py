@@ -152,6 +152,7 @@ class PredictRaster(Algorithm):
         options = {
             "quantiles": quantiles,
             "threshold": threshold,
+            "of_rate": run.get("Boolean", "OF_RATE"),
             "applicability": "APPLICABILITY" in wanted,
         }
         for tile in predict_tiles(run, self.model, self.area, Request("predictions", options)):

@@ -1,11 +1,13 @@
 from __future__ import annotations
 
 from qgis.core import (
+    QgsProcessingOutputNumber,
     QgsProcessingParameterEnum,
     QgsProcessingParameterField,
     QgsProcessingParameterNumber,
 )
 
+from ...core.analysis.ratios import MEASURES
 from ...core.data.schemes import MOST_FOLDS, SCHEMES, Scheme
 from ...core.errors import InputError
 from ..algorithm import Algorithm
@@ -24,6 +26,9 @@ class Validate(Algorithm):
 
     Choose folds that resemble the use: random for filling in between samples, spatial blocks for
     unsampled areas, groups for new stations or districts, and forward in time for forecasts.
+
+    For a target that is always positive, such as a price, the results include the assessors' ratio
+    study: MEDIAN_RATIO, COD, PRD and PRB.
     """
 
     title, section = "Validate", "train"
@@ -54,6 +59,8 @@ class Validate(Algorithm):
             "For spatial blocks. By default there are about four blocks for each fold.",
             advanced=True,
         )
+        for name, (label, _, _) in MEASURES.items():
+            self.addOutput(QgsProcessingOutputNumber(name, tr(label)))
         evaluation.declare(self, all_rivals=True, by_default=True)
 
     def take_inputs(self, run: Run) -> None:

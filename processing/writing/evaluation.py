@@ -15,6 +15,8 @@ from qgis.core import (
 
 from ...core.analysis.methods import METHODS, OURS
 from ...core.kinds import KINDS
+from ...core.storage.findings import Findings
+from ...core.storage.tables import tables
 from ..algorithm import Algorithm
 from ..reading.coordinates import Crs
 from ..reading.features import batches
@@ -55,6 +57,15 @@ def declare(algorithm: Algorithm, all_rivals: bool, by_default: bool) -> None:
     numbers = {score.result: score.label for score in scores} | {
         "MORANS_I": "Moran's I of the residuals",
         "LOSH": "Mean LOSH of the target",
+        "BANDWIDTH": "GWR's bandwidth; of multiscale GWR's, the narrowest",
+        "AICC": "GWR's AICc",
+        "ENP": "GWR's effective number of parameters",
+        "ADJUSTED_R2": "GWR's adjusted R², on its own rows",
+        "NUGGET": "The variogram's nugget",
+        "SILL": "The variogram's sill",
+        "RANGE": "The variogram's longest range, in metres",
+        "ANISOTROPY": "The shortest range over the longest",
+        "BEARING": "The longest range's bearing, in degrees",
     }
     numbers |= {
         f"{key}_{score.result}": f"{score.label} of {key}"
@@ -65,6 +76,17 @@ def declare(algorithm: Algorithm, all_rivals: bool, by_default: bool) -> None:
     }
     for name, label in numbers.items():
         algorithm.addOutput(QgsProcessingOutputNumber(name, tr(label)))
+
+
+def _write_findings(run: Run, findings: Findings) -> None:
+    for table in tables(findings):
+        run.feedback.pushInfo("\n".join(table.lines()))
+    if found := findings.regression:
+        run.results |= {"BANDWIDTH": found.bandwidth, "AICC": found.fitness.aicc}
+        run.results |= {"ENP": found.fitness.parameters, "ADJUSTED_R2": found.fitness.adjusted_r2}
+    if findings.variogram:
+        names = ("nugget", "sill", "range", "anisotropy", "bearing")
+        run.results |= {name.upper(): getattr(findings.variogram, name) for name in names}
 
 
 def stage_report(run: Run) -> str:
@@ -85,7 +107,8 @@ def write(
             run.results |= {score.result: value for score, value in scores}
         else:
             run.results |= {f"{method}_{s.result}": value for s, value in scores if s.ranks}
-    run.results |= {"MORANS_I": answer["morans_i"], "LOSH": answer["losh"]}
+    run.results |= {"MORANS_I": answer["morans_i"], "LOSH": answer["losh"]} | answer["ratios"]
+    _write_findings(run, answer["description"].findings)
     if run.given("IMPORTANCE"):
         fields = make_fields({"covariate": TEXT, "rmse_rise": NUMBER})
         Sink(run, "IMPORTANCE", fields, Qgis.WkbType.NoGeometry, Crs()).add_rows(

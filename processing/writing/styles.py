@@ -17,7 +17,6 @@ from qgis.core import (
     QgsGradientColorRamp,
     QgsGradientStop,
     QgsGraduatedSymbolRenderer,
-    QgsLineSymbol,
     QgsMapLayer,
     QgsPalettedRasterRenderer,
     QgsRasterLayer,
@@ -60,7 +59,7 @@ def _ramp(name: str, power: float = 1) -> QgsColorRamp:
     return QgsGradientColorRamp(first, last, False, stops)
 
 
-def _symbol(layer: QgsVectorLayer, colour: QColor) -> QgsSymbol:
+def symbol_for(layer: QgsVectorLayer, colour: QColor) -> QgsSymbol:
     symbol = QgsSymbol.defaultSymbol(layer.geometryType())
     symbol.setColor(colour)
     if layer.geometryType() == Qgis.GeometryType.Line:
@@ -142,7 +141,7 @@ class Graded:
                 QgsRendererRange(
                     low,
                     high,
-                    _symbol(layer, ramp.color(shade)),
+                    symbol_for(layer, ramp.color(shade)),
                     f"{readable(low)} – {readable(high)}",
                 )
             )
@@ -169,33 +168,9 @@ def categorise(layer: QgsMapLayer, field: str, classes: list[tuple[Any, QColor, 
         layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, palette))
     else:
         categories = [
-            QgsRendererCategory(code, _symbol(layer, colour), label)
+            QgsRendererCategory(code, symbol_for(layer, colour), label)
             for code, colour, label in classes
         ]
         layer.setRenderer(
             QgsCategorizedSymbolRenderer(QgsExpression.quotedColumnRef(field), categories)
         )
-
-
-def link_colour(weight: float) -> QColor:
-    return QColor(240, 70, 50, int(min(255, 70 + 2200 * weight)))
-
-
-def link_width(weight: float) -> float:
-    """In millimetres."""
-    return min(0.12 + 7 * weight, 2.5)
-
-
-def links(layer: QgsVectorLayer) -> None:
-    edges, ranges = (0, 0.01, 0.03, 0.06, 0.1, 0.2, 1), []
-    for low, high in zip(edges, edges[1:], strict=False):
-        weight = min((low + high) / 2, 0.25)
-        symbol = QgsLineSymbol.createSimple(
-            {"line_width": str(link_width(weight)), "capstyle": "round"}
-        )
-        symbol.setColor(link_colour(weight))
-        ranges.append(QgsRendererRange(low, high, symbol, f"{low:.0%} – {high:.0%}"))
-    renderer = QgsGraduatedSymbolRenderer("weight", ranges)
-    renderer.setOrderBy(QgsFeatureRequest.OrderBy([QgsFeatureRequest.OrderByClause("weight")]))
-    renderer.setOrderByEnabled(True)
-    layer.setRenderer(renderer)

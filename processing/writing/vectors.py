@@ -39,6 +39,10 @@ _WHOLE_COLUMNS = ("fold", "cluster", "outside", "suspect", CLASS)
 _FORMULA = {".csv": re.compile(r"\s*[=+@-]"), ".ods": re.compile(r"of:=")}
 
 
+def _is_whole(column: str) -> bool:
+    return column in _WHOLE_COLUMNS or column.startswith("sig_")
+
+
 def make_fields(kinds: dict[str, QMetaType.Type], start: QgsFields | None = None) -> QgsFields:
     fields = QgsFields(start) if start else QgsFields()
     for name, kind in kinds.items():
@@ -166,8 +170,7 @@ class ExtendedLayer:
             aim = "fit ten characters and overwrite" if is_shapefile else "overwrite"
             run.feedback.pushInfo(f"To {aim} nothing, these are written: {', '.join(renamed)}.")
         kinds = {
-            field: WHOLE if column in _WHOLE_COLUMNS else NUMBER
-            for column, field in self.names.items()
+            field: WHOLE if _is_whole(column) else NUMBER for column, field in self.names.items()
         }
         self.words = {}
         if CLASS in self.names and not are_codes(list(labels)):
@@ -177,7 +180,7 @@ class ExtendedLayer:
         )
 
     def add(self, features: list[QgsFeature], columns: dict[str, np.ndarray]) -> None:
-        values = {name: cells(columns[name], name in _WHOLE_COLUMNS) for name in self.names}
+        values = {name: cells(columns[name], _is_whole(name)) for name in self.names}
         if self.words:
             values[CLASS] = [self.sink.as_text(self.words.get(code)) for code in values[CLASS]]
         for feature, row in zip(features, zip(*values.values(), strict=True), strict=True):

@@ -144,7 +144,7 @@ def test_attention_links_two_distant_regions_that_behave_alike():
         errors.append(rmse(predicted[inside], new.columns["true_mean"][inside]))
         found = links(model.model_, model.query(new.covariates, new.coords), new.coords)
         ends = new.columns["region"][found["place"]] * known.columns["region"][found["sample_id"]]
-        twin_weights.append(found["weight"][ends == 2].sum() / inside.sum())
+        twin_weights.append(found["attention"][ends == 2].sum() / inside.sum())
     assert errors[0] < 0.8 * errors[1]
     assert twin_weights[0] > 0.05 and twin_weights[1] == 0
 

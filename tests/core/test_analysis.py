@@ -56,7 +56,7 @@ def test_attention_links_two_distant_regions():
     )
     far = (asked > 0) & (found["distance"] > 4000)
     # The twin region is a tenth of the area, but takes nearly all of the long-range weight.
-    assert np.average(drawn[far] == 3 - asked[far], weights=found["weight"][far]) > 0.8
+    assert np.average(drawn[far] == 3 - asked[far], weights=found["attention"][far]) > 0.8
 
 
 def test_applicability_tells_far_places_from_odd_covariates():

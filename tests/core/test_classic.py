@@ -91,7 +91,7 @@ def test_kriging_matches_pykrige_with_the_same_variogram(size, tolerance):
         "range": 3,
         "nugget": nugget * scale.spread**2,
     }
-    mean, variance = OrdinaryKriging(*known.T, y, "exponential", variogram).execute(
+    mean, variance = OrdinaryKriging(*known.T, model.y, "exponential", variogram).execute(
         "points", *new.T
     )
     assert rmse(ours.mean, mean) < tolerance * y.std()

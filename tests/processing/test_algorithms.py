@@ -59,7 +59,14 @@ def test_every_algorithm_has_help_and_an_icon():
         name: provider.algorithm("train").parameterDefinition(name).options()
         for name in ("PRESET", "DISTRIBUTION")
     }
-    assert options["PRESET"] == ["Balanced", "Fast", "Thorough", "Classic GWR", "Kriging"]
+    assert options["PRESET"] == [
+        "Balanced",
+        "Fast",
+        "Thorough",
+        "Classic GWR",
+        "Kriging",
+        "Multiscale GWR",
+    ]
     assert [each.split()[0] for each in options["DISTRIBUTION"]] == [
         "Automatic",
         "None",
@@ -172,10 +179,9 @@ def test_outputs_load_named_and_styled(meuse):
         for name in ("predicted mean", "variance")
     )
     assert mean.sourceColorRamp().color(0.5) != variance.sourceColorRamp().color(0.5)
-    widths = [each.symbol().width() for each in layers["zinc: attention"].renderer().ranges()]
-    assert (
-        widths == sorted(set(widths)) and len(set(read(layers["zinc: attention"])["query_id"])) == 3
-    )
+    rules = layers["zinc: attention"].renderer().rootRule().children()
+    assert [rule.label() for rule in rules] == ["Near", "Alike", "Unlike"]
+    assert len(set(read(layers["zinc: attention"])["query_id"])) == 3
     QgsProject.instance().clear()
 
 
@@ -245,7 +251,7 @@ def test_validate_compares_methods_and_reports_users_text_as_text(tmp_path):
         and results["FOREST_CRPS"] > results["CRPS"]
     )
     assert "<script>" not in page and "&lt;script&gt;alert(1)&lt;/script&gt; $x^ 高" in page
-    assert len(re.findall('src="data:image/png', page)) == len(re.findall("src=|href=", page)) == 3
+    assert len(re.findall('src="data:image/png', page)) == len(re.findall("src=|href=", page)) == 6
 
 
 def test_zone_statistics_follow_from_the_realisations(tmp_path):

@@ -94,7 +94,9 @@ def scene_the_example_gives_three_maps(desktop):
     desktop.wait(lambda: not dock.runner.busy)
     desktop.run()
     layers = outputs(desktop)
-    assert list(layers) == ["value: attention", "value: predicted mean", "value: variance"]
+    titles = ["samples by weight", "attention", "predicted mean", "variance"]
+    assert list(layers) == [f"value: {title}" for title in titles]
+    assert dock.results.findings.tables["What the network is worth"].rowCount() == 4
     variance = read_raster(layers["value: variance"].source())
     assert variance[:, -30:].mean() > variance[:, :30].mean()  # the example is noisier in the east
     ours, linear = (float(dock.results.scores.item(0, column).text()) for column in (1, 2))
@@ -114,7 +116,12 @@ def scene_a_click_shows_why(desktop):
         desktop.wait(lambda: not inspector.runner.busy)
         assert inspector.summary.text().startswith(start) and len(inspector.plot.quantiles) == 99
     table = inspector.samples
-    assert len(inspector.tool.bands) == table.rowCount() + 1
+    for index, field in ((1, "attention"), (0, "weight")):
+        choose(desktop, inspector.listing.drawn, inspector.listing.drawn.itemText(index))
+        desktop.wait(lambda: not inspector.runner.busy)
+        shares = read(inspector.links)[field]
+        assert table.item(0, 2).text() == f"{shares.max():.1%}"
+        assert len(inspector.tool.bands) == np.sum(shares >= 0.01) + 1
     desktop.click(table.viewport(), table.visualItemRect(table.item(1, 0)).center())
     assert samples.selectedFeatureIds() == [int(table.item(1, 0).text())]
     desktop.click(inspector.keep)
@@ -136,9 +143,9 @@ def scene_a_second_run_replaces_only_its_own_layers(desktop):
     assert "CNN" not in dock.model.diagram.accessibleDescription()
     desktop.run()
     layers = outputs(desktop)
-    assert len(layers) == len(group(desktop).findLayers()) == 10 and layers["samples"] is mine
+    assert len(layers) == len(group(desktop).findLayers()) == 11 and layers["samples"] is mine
     assert (
-        all(layer.isValid() for layer in layers.values()) and len(desktop.project.mapLayers()) == 12
+        all(layer.isValid() for layer in layers.values()) and len(desktop.project.mapLayers()) == 13
     )
     assert set(dock.description.gates) == {"lstm", "attention"} and len(dock.scratch.folders) == 2
 
@@ -283,7 +290,7 @@ def scene_a_duplicate_is_kept_and_the_group_follows_the_samples(desktop):
     group(desktop).addLayer(copy)
     other = run_fast(desktop, survey_layer())
     order = desktop.project.layerTreeRoot().layerOrder()
-    assert order[:2] == [other, copy] and len(order) == 6 and Path(copy.source()).exists()
+    assert order[:2] == [other, copy] and len(order) == 7 and Path(copy.source()).exists()
 
 
 def scene_a_saved_projects_maps_outlast_a_run_in_another(desktop):
@@ -311,7 +318,7 @@ def scene_a_selection_and_a_text_time_are_respected(desktop):
     dock.maps.threshold.setValue(2e-6)
     run_fast(desktop, layer)
     assert dock.runner.steps[1].parameters["WHEN"] == "12" and dock.state().maps.threshold == 2e-6
-    assert read(outputs(desktop)["y: attention"])["query_id"].max() <= 40
+    assert read(outputs(desktop)["y: attention"])["sample_id"].max() <= 40
     inspect(desktop, *layer.getGeometry(5).asPoint())
     dock.inspector.samples.selectRow(0)
     assert layer.selectedFeatureCount() == 40

@@ -15,6 +15,8 @@ from .pairs import BASICS, WIDTH, Pairs
 
 
 class Gate(nn.Module):
+    muted = ""  # a pathway that is switched off
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.pathways = nn.ModuleDict(pathways.chosen(settings))
@@ -25,7 +27,9 @@ class Gate(nn.Module):
         """The pairs' features, and the gates, which sum to 1 for each query."""
         gates = (torch.cat([hidden, pairs.sparsity], -1) @ self.shares).softmax(-1)
         total = self.basics(pairs.basics())
-        for pathway, gate in zip(self.pathways.values(), gates.unbind(-1), strict=True):
+        for (name, pathway), gate in zip(self.pathways.items(), gates.unbind(-1), strict=True):
+            if name == self.muted:
+                continue
             reading, table = pathway(pairs)
             total.baddbmm_(reading, table * (gate * len(self.pathways))[:, None, None])
         return total, gates

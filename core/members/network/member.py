@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -146,6 +147,12 @@ class NetworkPredictor:
     def gates(self, query: Points) -> dict[str, np.ndarray]:
         gates = torch.cat([output.gates for output in self.outputs(query)])
         return dict(zip(self.module.gate.pathways, array(gates).T, strict=True))
+
+    def without(self, pathway: str) -> NetworkPredictor:
+        other = copy.copy(self)
+        other.module = self.module.without(pathway)
+        other.keys = self.keys if other.module.uses_keys else None
+        return other
 
     def distant_weight(self, query: Points) -> np.ndarray:
         output, around = self.output(query)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 
 import torch
@@ -43,6 +44,12 @@ class Weighting(nn.Module):
         self.aggregation = AGGREGATIONS[settings.weighting](layout)
         self.head = Head(components, keep_mean=not self.aggregation.detrends)
         self.register_buffer("slopes", torch.zeros(layout.covariates + 1))
+
+    def without(self, pathway: str) -> Weighting:
+        """With the same parameters. Without attention, no key counts anywhere."""
+        module = copy.deepcopy(self)
+        module.gate.muted, module.uses_keys = pathway, self.uses_keys and pathway != "attention"
+        return module
 
     def encode(self, points: Points) -> tuple[Tensor, Tensor]:
         """The hidden vector, and what a row shows to others: its trend, then its key."""
