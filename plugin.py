@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QCoreApplication, QLocale, Qt, QTranslator
 from qgis.PyQt.QtGui import QAction
 
 from .processing.provider import Provider
 from .processing.text import ROOT, icon, tr
+from .ui.state import ENTRY
 
 if TYPE_CHECKING:
     from qgis.gui import QgisInterface
@@ -46,6 +47,13 @@ class DeepGnnwrPlugin:
         self.action.triggered.connect(self.show_dock)
         self.iface.addToolBarIcon(self.action)
         self.iface.addPluginToMenu(MENU, self.action)
+        self.iface.projectRead.connect(self._follow_project)
+        self._follow_project()
+
+    def _follow_project(self) -> None:
+        """Even a closed dock must see a project with results being saved elsewhere."""
+        if not self.dock and QgsProject.instance().readEntry(*ENTRY)[1]:
+            self.show_dock(False)
 
     def show_dock(self, visible: bool = True) -> None:
         assert self.iface and self.action
@@ -54,7 +62,7 @@ class DeepGnnwrPlugin:
 
             self.dock = Dock(self.iface)
             self.iface.addTabifiedDockWidget(
-                Qt.DockWidgetArea.RightDockWidgetArea, self.dock, [], True
+                Qt.DockWidgetArea.RightDockWidgetArea, self.dock, [], visible
             )
             self.dock.visibilityChanged.connect(self.action.setChecked)
         self.dock.setUserVisible(visible)
@@ -65,6 +73,7 @@ class DeepGnnwrPlugin:
             self.iface.removeDockWidget(self.dock)
             self.dock.deleteLater()
         if self.iface and self.action:
+            self.iface.projectRead.disconnect(self._follow_project)
             self.iface.removeToolBarIcon(self.action)
             self.iface.removePluginMenu(MENU, self.action)
             self.action.deleteLater()

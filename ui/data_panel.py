@@ -5,12 +5,13 @@ from __future__ import annotations
 from qgis.core import (
     Qgis,
     QgsApplication,
+    QgsFieldModel,
     QgsFieldProxyModel,
     QgsMapLayer,
     QgsProject,
     QgsRasterLayer,
 )
-from qgis.gui import QgsFieldComboBox
+from qgis.gui import QgsCheckableComboBox, QgsFieldComboBox
 from qgis.PyQt.QtCore import QMetaType, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QCheckBox, QHeaderView, QTableWidgetItem, QVBoxLayout, QWidget
@@ -40,6 +41,9 @@ class DataPanel(QWidget):
             | QgsFieldProxyModel.Filter.String
             | QgsFieldProxyModel.Filter.Boolean
         )
+        self.more_targets = widgets.narrow(QgsCheckableComboBox())
+        self.more_targets.setDefaultText(tr("No other target"))
+        self.more_targets.setToolTip(tr("Each gets a model and maps of its own, in the same run."))
         self.covariates = widgets.table([tr("Covariate"), tr("Class codes")], tr("Covariates"))
         self.covariates.horizontalHeader().setSectionResizeMode(
             1, QHeaderView.ResizeMode.ResizeToContents
@@ -52,6 +56,7 @@ class DataPanel(QWidget):
         top.addRow(tr("&Layer"), self.layer)
         top.addRow("", self.selected_only)
         top.addRow(tr("&Target"), self.target)
+        top.addRow(tr("&And"), self.more_targets)
         layout.addLayout(top)
         layout.addWidget(
             widgets.hint(
@@ -75,6 +80,7 @@ class DataPanel(QWidget):
 
         self.layer.layerChanged.connect(self._follow_layer)
         self.target.fieldChanged.connect(self.refresh)
+        self.more_targets.checkedItemsChanged.connect(lambda: self._list_covariates(self.choice()))
         self.target.model().modelReset.connect(self.refresh)
         self.target.model().rowsInserted.connect(self.refresh)
         project.layersAdded.connect(self.refresh)
@@ -88,12 +94,26 @@ class DataPanel(QWidget):
         if widgets.layer_id(self.layer) == self._followed:
             return
         self._followed = widgets.layer_id(self.layer)
+        self._list_targets([])
         for box in (self.target, *self.extras.values()):
             box.setLayer(self.layer.currentLayer())
             box.setField("")
         self.refresh()
 
+    def _list_targets(self, ticked: list[str]) -> None:
+        role, box = QgsFieldModel.CustomRole.FieldName, self.more_targets
+        names = [self.target.itemData(row, role) for row in range(self.target.count())]
+        others = [name for name in names if name and name != self.target.currentField()]
+        box.blockSignals(True)
+        box.clear()
+        for name in others:
+            box.addItemWithCheckState(name, _ON if name in ticked else _OFF)
+        box.setCheckedItems([name for name in ticked if name in others])
+        box.setEditText(", ".join(box.checkedItems()) or box.defaultText())
+        box.blockSignals(False)
+
     def refresh(self) -> None:
+        self._list_targets(self.more_targets.checkedItems())
         self._list_covariates(self.choice())
 
     def _list_covariates(self, chosen: DataChoice) -> None:
@@ -113,7 +133,7 @@ class DataPanel(QWidget):
         fields = layer.fields()
         for index, field in enumerate(fields):
             if (
-                field.name() != self.target.currentField()
+                field.name() not in (self.target.currentField(), *self.more_targets.checkedItems())
                 and index not in layer.primaryKeyAttributes()
             ):
                 numeric = field.isNumeric() or field.type() == QMetaType.Type.QString
@@ -155,6 +175,7 @@ class DataPanel(QWidget):
             role: box.currentField() for role, box in self.extras.items() if box.currentField()
         }
         chosen.lines = widgets.layer_id(self.lines)
+        chosen.more_targets = self.more_targets.checkedItems()
         return chosen
 
     def show_choice(self, chosen: DataChoice) -> None:
@@ -162,6 +183,7 @@ class DataPanel(QWidget):
             self.layer.setLayer(layer)
         self.selected_only.setChecked(chosen.selected_only)
         self.target.setField(chosen.target)
+        self._list_targets(chosen.more_targets)
         for role, box in self.extras.items():
             box.setField(chosen.extras.get(role, ""))
         self.lines.setLayer(self.project.mapLayer(chosen.lines))

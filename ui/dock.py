@@ -6,19 +6,24 @@ import html
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QApplication, QFileDialog, QTabWidget, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QMessageBox,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ..core.data.synthetic import TARGET
 from ..core.errors import GnnwrError
 from ..core.settings import Settings
 from ..core.storage.atomic import replacing
 from ..core.storage.description import Description
-from ..core.storage.model_file import read_description
 from ..processing.engine import interpreter
 from ..processing.reading.model import MODEL_FILTER
 from ..processing.text import tr
@@ -26,16 +31,16 @@ from ..processing.writing.styles import Graded
 from . import sharing, widgets
 from .data_panel import DataPanel
 from .inspect_panel import InspectPanel
-from .map_group import replace_outputs
+from .jobs import MAPS, Jobs
+from .map_group import bring_forward, remove_group
 from .maps_panel import MapsPanel
 from .model_panel import ModelPanel
-from .outputs import output_layers
-from .plan import Plan, maps_features
+from .plan import maps_features
 from .results_panel import ResultsPanel
-from .run_bar import InstallBanner, RunBar
+from .run_bar import InstallBanner, ModelChoice, RunBar
 from .runner import Results, Runner, Step
-from .scratch import Scratch
-from .state import DataChoice, State
+from .state import DataChoice, Made, State
+from .work import Work
 
 TITLE = "Deep GNNWR"
 
@@ -44,15 +49,18 @@ class Dock(QgsDockWidget):
     def __init__(self, iface: QgisInterface) -> None:
         super().__init__(TITLE)
         self.setObjectName("DeepGnnwrDock")
-        self.iface, self.project, self.scratch = iface, QgsProject.instance(), Scratch()
+        self.iface, self.project = iface, QgsProject.instance()
+        self.work = Work(self.project)
+        self.jobs = Jobs(self.work, self.state, self._show_work)
         self.runner, self.warmer = Runner(self.project), Runner(self.project, hidden=True)
-        self.model_path = ""
-        self.description: Description | None = None
         self._build()
         self._connect()
         self._restore()
         self._follow_layer()
-        self._warm_up()
+
+    @property
+    def description(self) -> Description | None:
+        return self.work.description
 
     def _build(self) -> None:
         self.data, self.model, self.maps = (
@@ -62,9 +70,10 @@ class Dock(QgsDockWidget):
         )
         self.results, self.inspector = (
             ResultsPanel(),
-            InspectPanel(self.iface.mapCanvas(), self.project, self._model_plan),
+            InspectPanel(self.iface.mapCanvas(), self.project, self.jobs.plan),
         )
         self.banner, self.bar, self.tabs = InstallBanner(), RunBar(), QTabWidget()
+        self.choice = ModelChoice()
         self.tabs.setUsesScrollButtons(False)
         self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         titles = (tr("Data"), tr("Model"), tr("Maps"), tr("Results"), tr("Inspect"))
@@ -83,10 +92,13 @@ class Dock(QgsDockWidget):
         self.bar.add_action(
             tr("Copy as Python"), "mIconPythonFile.svg", lambda: self.copy(sharing.as_python)
         )
+        self.forget_action = self.bar.add_action(
+            tr("Remove this model and its maps"), "mActionDeleteSelected.svg", self._ask_to_forget
+        )
         body = QWidget()
         layout = QVBoxLayout(body)
         layout.setContentsMargins(4, 4, 4, 4)
-        for widget in (self.banner, self.tabs, self.bar):
+        for widget in (self.banner, self.choice, self.tabs, self.bar):
             layout.addWidget(widget)
         self.setWidget(body)
 
@@ -95,6 +107,9 @@ class Dock(QgsDockWidget):
         self.bar.cancel.clicked.connect(self.runner.cancel)
         self.banner.install.clicked.connect(self.install)
         self.maps.redraw.clicked.connect(self.redraw)
+        self.maps.folder.fileChanged.connect(self._choose_folder)
+        self.choice.box.textActivated.connect(self.show_model)
+        self.opened.connect(self._warm_up)
         self.data.example_wanted.connect(self.try_example)
         self.data.layer.layerChanged.connect(self._follow_layer)
         for panel in (self.data, self.model, self.maps):
@@ -110,6 +125,7 @@ class Dock(QgsDockWidget):
         self.runner.ended.connect(self._ended)
         self._project_slots = [
             (self.project.writeProject, self._store),
+            (self.project.projectSaved, self._saved),
             (self.project.readProject, self._restore),
             (self.project.cleared, self._restore),
             (self.project.layersRemoved, self._layers_removed),
@@ -122,36 +138,43 @@ class Dock(QgsDockWidget):
             signal.disconnect(slot)
         for part in (self.runner, self.warmer, self.inspector):
             part.shut_down()
-        self.scratch.tidy(self.project, "")
 
     # State
 
     def state(self) -> State:
-        saved = "" if self.scratch.holds(self.model_path) else self.model_path
-        return State(self.data.choice(), self.model.values(), self.maps.choice(), saved)
+        return State(self.data.choice(), self.model.values(), self.maps.choice(), self.work.made())
 
     def _store(self) -> None:
+        """QGIS calls this before it writes the layers, so they can still move."""
+        with self._reporting():
+            self.work.gather()
         self.state().write(self.project)
-        self.scratch.spare(self.project)
-        if self.scratch.holds(self.model_path):
-            self.tell(
-                tr(
-                    "The settings are saved, but the model and its maps last only until QGIS "
-                    "closes. To keep them, use More > Save the model, and export the layers."
-                ),
-                Qgis.MessageLevel.Info,
-            )
+
+    def _saved(self) -> None:
+        self.work.saved()
+        self._enable()
+
+    def _choose_folder(self, folder: str) -> None:
+        self.work.folders.chosen = folder
+        self.project.setDirty(True)
+        with self._reporting():
+            self.work.gather()
+        self.work.tidy()
+        self._enable()
 
     def _restore(self) -> None:
         self.runner.cancel()
         self.inspector.runner.cancel()
-        self.use_model("")
+        self.work.open(Made())
         with self._reporting():
             state = State.read(self.project)
             self.data.show_choice(state.data)
             self.model.show_values(state.settings)
             self.maps.show_choice(state.maps)
-            self.use_model(state.model)
+            self.work.open(state.made)
+            self.work.show(state.made.shown)
+        self.results.loss.clear()
+        self._show_work()
 
     def _layers_removed(self, ids: list[str]) -> None:
         if self.runner.busy and any(
@@ -163,19 +186,23 @@ class Dock(QgsDockWidget):
                 Qgis.MessageLevel.Info,
             )
 
-    def use_model(self, path: str, trained_on: str = "") -> None:
-        """`trained_on` is the id of the samples' layer, for a model that was just trained."""
-        self.description = read_description(path) if path else None
-        self.model_path = path
-        if not trained_on:
-            self.results.start(has_network=False)
-        self.results.show_model(self.description)
-        self.inspector.reset(has_model=bool(path))
-        self.inspector.trained_on = trained_on
-        self._enable()
+    def show_model(self, name: str) -> None:
+        with self._reporting():
+            self.work.show(name)
+        bring_forward(self.project, name)
+        self.results.loss.clear()
+        self._show_work()
 
-    def _model_plan(self, folder: Path = Path()) -> Plan:
-        return Plan(self.state(), self.project, folder, self.model_path, self.description)
+    def _show_work(self) -> None:
+        outcome = self.work.outcome
+        self.choice.show_names(list(self.work.outcomes), self.work.shown)
+        self.results.notes.clear()
+        self.results.show_model(self.description)
+        for note in outcome.notes.get(MAPS, []) if outcome else ():
+            self.results.note(note)
+        self.inspector.reset(has_model=bool(self.description))
+        self.inspector.trained_on = outcome.data.layer if outcome else ""
+        self._enable()
 
     def _enable(self) -> None:
         busy, missing = self.runner.busy, interpreter.is_missing()
@@ -186,6 +213,10 @@ class Dock(QgsDockWidget):
         self.data.example.setEnabled(not busy)
         self.maps.redraw.setEnabled(bool(self.description) and not busy)
         self.save_action.setEnabled(bool(self.description))
+        self.forget_action.setEnabled(bool(self.work.outcome))
+        for widget in (self.choice, self.maps.folder, self.maps.default_folder):
+            widget.setEnabled(not busy)
+        self.maps.show_folder(self.work.folders.chosen, self.work.folders.beside_project)
 
     def _follow_layer(self) -> None:
         self.maps.cells.setEnabled(not maps_features(self.data.layer.currentLayer()))
@@ -206,33 +237,14 @@ class Dock(QgsDockWidget):
 
     def run(self) -> None:
         with self._reporting():
-            plan = Plan(self.state(), self.project, self.scratch.new())
-            training = plan.training()
-            training.then = lambda results: self.use_model(results["MODEL"], plan.state.data.layer)
-            steps = [training, *self._mapping(plan)]
+            steps = self.jobs.run()
             self.results.start(Settings(**self.model.values()).has_network)
             self.tabs.setCurrentIndex(self.panels.index(self.results))
             self._start(steps)
 
     def redraw(self) -> None:
         with self._reporting():
-            self._start(self._mapping(self._model_plan(self.scratch.new())))
-
-    def _mapping(self, plan: Plan) -> list[Step]:
-        steps = plan.mapping()
-
-        def show(_: Results) -> None:
-            target = self.description.target if self.description else ""
-            replace_outputs(
-                self.project,
-                target,
-                output_layers(plan, steps, target),
-                plan.layer,
-                maps_features(plan.layer),
-            )
-
-        steps[-1].then = show
-        return steps
+            self._start(self.jobs.redraw())
 
     def try_example(self) -> None:
         def add(results: Results) -> None:
@@ -247,15 +259,9 @@ class Dock(QgsDockWidget):
             canvas.refresh()
             self.bar.run.setFocus()
 
-        self._start(
-            [
-                Step(
-                    "exampledata",
-                    {"CASE": 3, "SIZE": 300, "OUTPUT": str(self.scratch.new() / "example.gpkg")},
-                    then=add,
-                )
-            ]
-        )
+        with self._reporting():
+            path = str(self.work.folders.new("example") / "example.gpkg")
+            self._start([Step("exampledata", {"CASE": 3, "SIZE": 300, "OUTPUT": path}, then=add)])
 
     def install(self) -> None:
         self._start([Step("install", {})])
@@ -266,23 +272,45 @@ class Dock(QgsDockWidget):
     def _ended(self, succeeded: bool, error: str) -> None:
         if error:
             self.tell(error)
-        if not succeeded and self.runner.steps[self.runner.position].name == "train":
-            self.results.start(has_network=False)
-            self.results.show_model(self.description)
-        self.scratch.tidy(self.project, self.model_path)
+        if not succeeded:
+            self.results.loss.clear()
+            self._show_work()
+        self._tidy()
         self._enable()
         if not error:
             self._warm_up()
 
+    def _tidy(self) -> None:
+        if not self.runner.busy:
+            self.work.folders.finish(self.work.folders.writing)
+            self.work.tidy()
+
     # Files and messages
+
+    def load_model(self, path: str) -> None:
+        with self._reporting():
+            self.work.load(path)
+            self.show_model(self.work.shown)
+            self.tabs.setCurrentIndex(self.panels.index(self.results))
+
+    def _ask_to_forget(self) -> None:
+        question = tr("Remove the model of {}, its layers and their files?").format(self.work.shown)
+        answer = QMessageBox.question(self, TITLE, f"<p>{html.escape(question)}</p>")
+        if answer == QMessageBox.StandardButton.Yes:
+            self.forget()
+
+    def forget(self) -> None:
+        remove_group(self.project, self.work.shown)
+        with self._reporting():
+            self.work.forget()
+        self.show_model(self.work.shown)
+        self._tidy()
 
     def _ask_to_load(self) -> None:
         if path := QFileDialog.getOpenFileName(
             self, tr("Load a model"), self.project.homePath(), MODEL_FILTER
         )[0]:
-            with self._reporting():
-                self.use_model(path)
-                self.tabs.setCurrentIndex(self.panels.index(self.results))
+            self.load_model(path)
 
     def _ask_to_save(self) -> None:
         dialog = QFileDialog(self, tr("Save the model"), self.project.homePath(), MODEL_FILTER)
@@ -295,9 +323,7 @@ class Dock(QgsDockWidget):
     def save_model(self, path: str) -> None:
         with self._reporting():
             with replacing(path) as scratch:
-                shutil.copyfile(self.model_path, scratch)
-            self.model_path = path
-            self.project.setDirty(True)
+                shutil.copyfile(self.jobs.plan().model, scratch)
             self.tell(
                 tr(
                     "Saved. The file holds the training locations and values, so share it only "
@@ -308,9 +334,8 @@ class Dock(QgsDockWidget):
 
     def copy(self, write: Callable[[list[Step], QgsProject], str]) -> None:
         with self._reporting():
-            plan = Plan(self.state(), self.project, Path())
             QApplication.clipboard().setText(
-                write([plan.training(), *plan.mapping()], self.project)
+                write(sharing.apart(self.jobs.to_copy()), self.project)
             )
             self.tell(
                 tr("Copied. The outputs go to the folder that it is run in."),
@@ -323,6 +348,7 @@ class Dock(QgsDockWidget):
             yield
         except GnnwrError as error:
             self.tell(str(error))
+            self._tidy()
 
     def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Warning) -> None:
         seconds = 0 if level == Qgis.MessageLevel.Warning else 8  # a problem stays until it is read

@@ -1,28 +1,41 @@
-"""The group of layers that a run puts on the map."""
+"""The groups of layers that runs put on the map, one for each target."""
 
 from __future__ import annotations
+
+from pathlib import Path
 
 from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject
 
 from ..processing.text import tr
+from ..processing.writing.loading import hide_band_name
 
-_MARK = "deep_gnnwr/output"
-
-
-def _signature(layer: QgsMapLayer) -> str:
-    return f"{layer.id()} {layer.source()}"
+_MARK, _NAME, _JOB = "deep_gnnwr/output", "deep_gnnwr/target", "deep_gnnwr/job"
+Layers = list[tuple[QgsMapLayer, bool]]  # from top to bottom, each with its visibility
 
 
 def is_output(layer: QgsMapLayer) -> bool:
-    """A duplicate, or a layer that has since been saved elsewhere, is the user's."""
-    return layer.customProperty(_MARK) == _signature(layer)
+    """A duplicate, or a layer that has since been saved as another file, is the user's. The
+    folder may have moved."""
+    own_id, _, source = (layer.customProperty(_MARK) or "").partition(" ")
+    return own_id == layer.id() and Path(source).name == Path(layer.source()).name
 
 
-def _group(project: QgsProject, samples: QgsMapLayer | None, above: bool) -> QgsLayerTreeGroup:
-    """It moves beside the samples when they are another layer, which could otherwise cover it."""
-    root = project.layerTreeRoot()
-    old = next((group for group in root.findGroups(True) if group.customProperty(_MARK)), None)
-    node = root.findLayer(samples) if samples is not None else None
+def _groups(project: QgsProject) -> list[QgsLayerTreeGroup]:
+    return [each for each in project.layerTreeRoot().findGroups(True) if each.customProperty(_MARK)]
+
+
+def _found(project: QgsProject, name: str) -> QgsLayerTreeGroup | None:
+    """A group of release 0.1.0 has no name of its own, and goes to whichever target runs next."""
+    named = {each.customProperty(_NAME) or "": each for each in _groups(project)}
+    return named.get(name, named.get(""))
+
+
+def _group(
+    project: QgsProject, name: str, places: QgsMapLayer | None, above: bool
+) -> QgsLayerTreeGroup:
+    """It moves beside the places when they are another layer, which could otherwise cover it."""
+    root, old = project.layerTreeRoot(), _found(project, name)
+    node = root.findLayer(places) if places is not None else None
     mark = node.layerId() if node is not None else "none"
     if old is not None and (
         node is None or old.customProperty(_MARK) == mark or old.findLayer(mark)
@@ -39,27 +52,57 @@ def _group(project: QgsProject, samples: QgsMapLayer | None, above: bool) -> Qgs
     return group
 
 
+def outputs_of(project: QgsProject, name: str, job: str = "") -> list[QgsMapLayer]:
+    """Of one job, or of all. A layer that was dragged out of the group is the user's, as is any
+    of their own that was dragged in."""
+    group = _found(project, name)
+    layers = [node.layer() for node in group.findLayers()] if group is not None else []
+    return [
+        layer
+        for layer in layers
+        if layer is not None and is_output(layer)
+        if not job or layer.customProperty(_JOB, job) == job
+    ]
+
+
+def remove_outputs(project: QgsProject, name: str, job: str = "") -> None:
+    project.removeMapLayers([layer.id() for layer in outputs_of(project, name, job)])
+
+
+def remove_group(project: QgsProject, name: str) -> None:
+    remove_outputs(project, name)
+    if (group := _found(project, name)) is not None and not group.children():
+        group.parent().removeChildNode(group)
+
+
+def bring_forward(project: QgsProject, name: str) -> None:
+    """The maps of two targets would cover each other."""
+    for group in _groups(project):
+        group.setItemVisibilityChecked(shown := group.customProperty(_NAME, name) == name)
+        group.setExpanded(shown)
+
+
 def replace_outputs(
     project: QgsProject,
-    target: str,
-    layers: list[tuple[QgsMapLayer, bool]],
-    samples: QgsMapLayer | None,
-    above: bool,
+    name: str,
+    job: str,
+    layers: Layers,
+    places: QgsMapLayer | None = None,
+    above: bool = False,
 ) -> None:
-    """`layers` run from top to bottom, each with its visibility.
-
-    Only the last run's layers go. One that was dragged out of the group stays, as does any of the
-    user's own that was dragged in.
-    """
-    group = _group(project, samples, above)
-    group.setName(tr("Deep GNNWR: {}").format(target))
-    group.setItemVisibilityChecked(True)
-    project.removeMapLayers(
-        [node.layerId() for node in group.findLayers() if node.layer() and is_output(node.layer())]
-    )
-    for layer, visible in layers:
-        layer.setCustomProperty(_MARK, _signature(layer))
+    """Puts the layers at the top of the target's group, in place of the same job's last ones."""
+    group = _group(project, name, places, above)
+    group.setCustomProperty(_NAME, name)
+    group.setName(tr("Deep GNNWR: {}").format(name))
+    remove_outputs(project, name, job)
+    own = group.findLayer(places) if places is not None and not above else None
+    first = group.children().index(own) + 1 if own in group.children() else 0  # under the samples
+    for position, (layer, visible) in enumerate(layers, first):
+        layer.setCustomProperty(_MARK, f"{layer.id()} {layer.source()}")
+        layer.setCustomProperty(_JOB, job)
         project.addMapLayer(layer, False)
-        node = group.addLayer(layer)
+        node = group.insertLayer(position, layer)
         node.setItemVisibilityChecked(visible)
         node.setExpanded(visible)
+        hide_band_name(layer)
+    bring_forward(project, name)

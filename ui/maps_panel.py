@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from qgis.core import Qgis, QgsProject
+from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -48,6 +51,15 @@ class MapsPanel(QWidget):
         self.mask = widgets.layer_box(Qgis.LayerFilter.PolygonLayer, optional=True)
         self.constants.setPlaceholderText(tr("rooms=3; soil=clay"))
         self.when.setPlaceholderText(tr("The latest in the layer"))
+        self.check_units = QCheckBox(tr("Check the covariates' units"))
+        self.check_units.setToolTip(
+            tr("Refuses a covariate that seems to be in other units than in training.")
+        )
+        self.folder = QgsFileWidget()
+        self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
+        self.folder.setDialogTitle(tr("Choose the results folder"))
+        self.folder.lineEdit().setReadOnly(True)  # or each letter typed would move the results
+        self.default_folder = widgets.button(tr("Reset"), lambda: self.folder.setFilePath(""))
         self.redraw = QPushButton(tr("Draw the maps again, without training"))
 
         layout, extras = QVBoxLayout(self), QGroupBox(tr("Also map"))
@@ -83,10 +95,23 @@ class MapsPanel(QWidget):
                 )
             )
         )
-        for widget in (extras, self.cells, self.redraw):
+        for widget in (extras, self.cells, self.check_units, self.redraw):
             layout.addWidget(widget)
+        folder = QHBoxLayout()
+        for widget in (QLabel(tr("Results folder")), self.folder, self.default_folder):
+            folder.addWidget(widget)
+        layout.addLayout(folder)
         layout.addStretch()
         self.show_choice(MapChoice())
+
+    def show_folder(self, chosen: str, beside_project: Path | None) -> None:
+        self.folder.blockSignals(True)
+        self.folder.setFilePath(chosen)
+        self.folder.blockSignals(False)
+        self.folder.lineEdit().setPlaceholderText(
+            beside_project.name if beside_project else tr("Beside the project")
+        )
+        self.default_folder.setVisible(bool(chosen))
 
     def choice(self) -> MapChoice:
         return MapChoice(
@@ -99,6 +124,7 @@ class MapsPanel(QWidget):
             self.when.text(),
             self.cell_unit.currentIndex() == 0,
             self.fill_gaps.isChecked(),
+            check_units=self.check_units.isChecked(),
         )
 
     def show_choice(self, chosen: MapChoice) -> None:
@@ -112,3 +138,4 @@ class MapsPanel(QWidget):
         self.when.setText(chosen.when)
         self.cell_unit.setCurrentIndex(0 if chosen.cell_in_metres else 1)
         self.fill_gaps.setChecked(chosen.fill_gaps)
+        self.check_units.setChecked(chosen.check_units)

@@ -149,6 +149,7 @@ class Plan:
             **self._raster_parameters(),
             "CONSTANTS": "; ".join(filter(None, given)),
             "WHEN": "" if not time or has_own_time else self.state.maps.when or self._latest(time),
+            "CHECK_UNITS": None if self.state.maps.check_units else False,
         }
         return _given(parameters) | as_parameters(
             Settings(device=str(self.state.settings["device"]))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from qgis.core import QgsApplication
 from qgis.PyQt.QtGui import QAction
 from qgis.PyQt.QtWidgets import (
+    QComboBox,
     QFrame,
     QHBoxLayout,
     QMenu,
@@ -36,6 +37,23 @@ class InstallBanner(QFrame):
             )
         )
         layout.addWidget(self.install)
+
+
+class ModelChoice(QWidget):
+    """Which model Maps, Results and Inspect use. With only one, there is nothing to choose."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.box = widgets.narrow(QComboBox())
+        layout = widgets.form(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow(tr("&Show"), self.box)
+
+    def show_names(self, names: list[str], shown: str) -> None:
+        self.box.clear()
+        self.box.addItems(names)
+        self.box.setCurrentText(shown)
+        self.setVisible(len(names) > 1)
 
 
 class RunBar(QWidget):

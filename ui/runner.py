@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from qgis.core import (
@@ -30,6 +30,8 @@ class Step:
     parameters: dict[str, Any]
     time: float = 1.0  # relative to the other steps
     then: Callable[[Results], None] | None = None
+    results: Results = field(default_factory=dict)  # this and the notes: once it has run
+    notes: list[str] = field(default_factory=list)
 
     @property
     def algorithm(self) -> QgsProcessingAlgorithm:
@@ -83,7 +85,7 @@ class Runner(QObject):
         step, self.feedback = self.steps[self.position], _Feedback()
         self.feedback.progressChanged.connect(self._report)
         self.feedback.stage.connect(self.stage)
-        self.feedback.noted.connect(self.noted)
+        self.feedback.noted.connect(self._note)
         self.feedback.loss.connect(self.loss)
         self.stage.emit(step.algorithm.displayName())
         self.task = QgsProcessingAlgRunnerTask(
@@ -91,6 +93,10 @@ class Runner(QObject):
         )
         self.task.executed.connect(self._executed)
         QgsApplication.taskManager().addTask(self.task)
+
+    def _note(self, text: str) -> None:
+        self.steps[self.position].notes.append(text)
+        self.noted.emit(text)
 
     def _report(self, percent: float) -> None:
         times = [step.time for step in self.steps]
@@ -109,6 +115,7 @@ class Runner(QObject):
                 "" if self.feedback.isCanceled() else self.feedback.error or tr("The job failed."),
             )
             return
+        step.results = results
         self.step_done.emit(step, results, self.feedback.htmlLog())
         try:
             if step.then:

@@ -7,7 +7,20 @@ from qgis.gui import QgsGui
 
 from ..core.errors import InputError
 from ..processing.text import tr
+from .folders import file_name
 from .runner import Results, Step, project_context
+
+
+def apart(runs: list[list[Step]]) -> list[Step]:
+    """The steps of several targets, with each target's name before the names of its files."""
+    for steps in runs if len(runs) > 1 else ():
+        prefix, names = file_name(steps[0].parameters["TARGET"]), set[str]()
+        for step in steps:
+            outputs = {each.name() for each in step.algorithm.destinationParameterDefinitions()}
+            names |= outputs & step.parameters.keys()
+            for name in names & step.parameters.keys():
+                step.parameters[name] = f"{prefix}-{step.parameters[name]}"
+    return [step for steps in runs for step in steps]
 
 
 def as_python(steps: list[Step], project: QgsProject) -> str:

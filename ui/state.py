@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from qgis.core import QgsProject
@@ -13,7 +15,8 @@ from ..core.settings import Settings
 from ..processing.text import tr
 
 VERSION = 2
-_ENTRY = ("deep_gnnwr", "dock")
+ENTRY = ("deep_gnnwr", "dock")
+MODEL = "model"
 
 
 @dataclass
@@ -28,6 +31,11 @@ class DataChoice:
     classes: list[str] = field(default_factory=list)  # field names and raster ids
     extras: dict[str, str] = field(default_factory=dict)  # the time, exposure and order fields
     lines: str = ""
+    more_targets: list[str] = field(default_factory=list)
+
+    def for_each_target(self) -> list[DataChoice]:
+        targets = dict.fromkeys([self.target, *self.more_targets])
+        return [replace(self, target=each, more_targets=[]) for each in targets]
 
 
 @dataclass
@@ -41,6 +49,55 @@ class MapChoice:
     when: str = ""
     cell_in_metres: bool = True  # or else in the units of the map's CRS
     fill_gaps: bool = False
+    places: str = ""  # a layer to predict at, in place of the samples' own map
+    check_units: bool = True
+
+
+@dataclass
+class Outcome:
+    """The last run for a target, or a model that was loaded."""
+
+    files: dict[str, str]  # by role, such as MODEL
+    data: DataChoice = field(default_factory=DataChoice)  # what it was trained on
+    notes: dict[str, list[str]] = field(default_factory=dict)  # by job: of its last run
+    numbers: dict[str, dict[str, float]] = field(default_factory=dict)  # its results, likewise
+
+    @property
+    def model(self) -> str:
+        return self.files[MODEL]
+
+
+@dataclass
+class Made:
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # by the name that the dock shows
+    shown: str = ""
+    folder: str = ""  # for the results, if the user has chosen one
+    files: dict[str, list[str]] = field(default_factory=dict)  # that the dock wrote, by folder
+    owner: str = ""  # the name of the project that it wrote them for
+
+    def with_paths(self, change: Callable[[str], str]) -> Made:
+        outcomes = {
+            name: replace(each, files={role: change(path) for role, path in each.files.items()})
+            for name, each in self.outcomes.items()
+        }
+        files = {change(folder): names for folder, names in self.files.items()}
+        return replace(self, outcomes=outcomes, folder=change(self.folder), files=files)
+
+    @classmethod
+    def of(cls, saved: dict[str, Any]) -> Made:
+        outcomes = {
+            name: Outcome(**each | {"data": DataChoice(**each["data"])})
+            for name, each in saved["outcomes"].items()
+        }
+        return replace(cls(**saved), outcomes=outcomes)
+
+
+def _upgrade(saved: dict[str, Any]) -> None:
+    """Format 1 had at most one saved model, and its cell size was in the CRS's units."""
+    saved["maps"]["cell_in_metres"] = not saved["maps"]["cell_size"]
+    name = Path(saved["model"]).name
+    outcomes = {name: Outcome({MODEL: saved["model"]})} if name else {}
+    saved["made"] = asdict(Made(outcomes, name))
 
 
 @dataclass
@@ -48,15 +105,15 @@ class State:
     data: DataChoice = field(default_factory=DataChoice)
     settings: dict[str, Any] = field(default_factory=lambda: asdict(Settings()))
     maps: MapChoice = field(default_factory=MapChoice)
-    model: str = ""  # a saved model file
+    made: Made = field(default_factory=Made)
 
     def write(self, project: QgsProject) -> None:
-        saved = asdict(self) | {"version": VERSION, "model": project.writePath(self.model)}
-        project.writeEntry(*_ENTRY, json.dumps(saved))
+        saved = asdict(replace(self, made=self.made.with_paths(project.writePath)))
+        project.writeEntry(*ENTRY, json.dumps(saved | {"version": VERSION}))
 
     @classmethod
     def read(cls, project: QgsProject) -> State:
-        text, found = project.readEntry(*_ENTRY)
+        text, found = project.readEntry(*ENTRY)
         if not found:
             return cls()
         try:
@@ -68,14 +125,14 @@ class State:
                         "to use them."
                     )
                 )
-            if saved["version"] == 1:  # a cell size was always in the CRS's units
-                saved["maps"]["cell_in_metres"] = not saved["maps"]["cell_size"]
+            if saved["version"] == 1:
+                _upgrade(saved)
             settings = asdict(Settings()) | saved["settings"]
             return cls(
                 DataChoice(**saved["data"]),
                 settings,
                 MapChoice(**saved["maps"]),
-                project.readPath(saved["model"]),
+                Made.of(saved["made"]).with_paths(project.readPath),
             )
         except (ValueError, TypeError, KeyError) as error:
             raise GnnwrError(

@@ -7,9 +7,11 @@ from collections.abc import Callable
 
 from qgis.core import (
     QgsMapLayer,
+    QgsMapLayerLegendUtils,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
+    QgsRasterLayer,
 )
 
 from ..run import Run
@@ -19,10 +21,21 @@ Style = Callable[[QgsMapLayer], None]
 _ALIVE: deque[_Styler] = deque(maxlen=500)
 
 
+def hide_band_name(layer: QgsMapLayer) -> None:
+    """QGIS heads a raster's legend with a line such as 'Band 1: pred_mean (Gray)'."""
+    project = layer.project()
+    node = project.layerTreeRoot().findLayer(layer) if project else None
+    if node is not None and isinstance(layer, QgsRasterLayer) and layer.renderer():
+        entries = len(layer.renderer().createLegendNodes(node))
+        QgsMapLayerLegendUtils.setLegendNodeOrder(node, list(range(1, entries)))
+        layer.legendChanged.emit()
+
+
 def apply_style(layer: QgsMapLayer, style: Style, feedback: QgsProcessingFeedback | None) -> None:
     """A style that fails must not cost the user the results."""
     try:
         style(layer)
+        hide_band_name(layer)
         layer.triggerRepaint()
     except Exception as error:
         (feedback or QgsProcessingFeedback()).pushWarning(

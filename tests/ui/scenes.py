@@ -147,7 +147,8 @@ def scene_a_second_run_replaces_only_its_own_layers(desktop):
     assert (
         all(layer.isValid() for layer in layers.values()) and len(desktop.project.mapLayers()) == 13
     )
-    assert set(dock.description.gates) == {"lstm", "attention"} and len(dock.scratch.folders) == 2
+    assert set(dock.description.gates) == {"lstm", "attention"}
+    assert len(dock.work.folders.files) == 3  # the example, the model and its maps
 
 
 def scene_the_run_can_be_copied(desktop):
@@ -172,8 +173,8 @@ def scene_settings_and_model_are_saved_with_the_project(desktop):
     dock, path = desktop.dock, str(desktop.folder / "project.qgz")
     dock.save_model(str(desktop.folder / "saved.gnnwr"))
     assert "training locations" in last_message(desktop)
-    before = dock.state()
     desktop.project.write(path)
+    before = dock.state()
     desktop.project.clear()
     assert dock.state() == type(before)()
     desktop.project.read(path)
@@ -191,6 +192,7 @@ def scene_settings_of_format_1_open(desktop):
         "deep_gnnwr", "dock", (ROOT / "tests/data/dock-format-1.json").read_text()
     )
     state = type(desktop.dock.state()).read(desktop.project)
+    assert not state.made.outcomes and state.maps.check_units
     assert (state.settings["preset"], state.data.fields, state.maps.threshold) == (
         "fast",
         ["x1"],
@@ -285,18 +287,23 @@ def scene_a_renamed_raster_is_missed_not_guessed(desktop):
 
 
 def scene_a_duplicate_is_kept_and_the_group_follows_the_samples(desktop):
-    run_fast(desktop, survey_layer())
+    first = run_fast(desktop, survey_layer())
     copy = desktop.project.addMapLayer(outputs(desktop)["y: predicted mean"].clone(), False)
     group(desktop).addLayer(copy)
-    other = run_fast(desktop, survey_layer())
+    other = desktop.project.addMapLayer(survey_layer(), False)
+    desktop.project.layerTreeRoot().insertLayer(0, other)
+    desktop.project.removeMapLayer(first)
+    run_fast(desktop, other)
     order = desktop.project.layerTreeRoot().layerOrder()
-    assert order[:2] == [other, copy] and len(order) == 7 and Path(copy.source()).exists()
+    assert (
+        [order[0], order[-1]] == [other, copy] and len(order) == 6 and Path(copy.source()).exists()
+    )
 
 
 def scene_a_saved_projects_maps_outlast_a_run_in_another(desktop):
-    files = [Path(layer.source()) for layer in outputs(desktop).values()]
     desktop.project.write(str(desktop.folder / "first.qgz"))
-    assert "Save the model" in last_message(desktop) and not desktop.project.isDirty()
+    files = [Path(layer.source()) for layer in outputs(desktop).values()]
+    assert not desktop.project.isDirty()
     desktop.show_tab(desktop.dock.data)
     desktop.tick("a")
     assert desktop.project.isDirty()
