@@ -13,11 +13,13 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .analysis.explaining import Explaining
+from .analysis.map_error import map_rmse
 from .analysis.summary import describe
 from .data.arrays import as_column, as_table
 from .data.geometry import split_places, transformed
+from .data.map_area import around_samples, spread_over
 from .data.points import Query
-from .data.table import Context
+from .data.table import Context, Table
 from .ensemble import units
 from .ensemble.model import Model
 from .errors import InputError
@@ -212,6 +214,18 @@ class DeepGNNWR(Explaining, RegressorMixin, BaseEstimator):
         likeliest = self.predict_proba(X, coords, **extras).argmax(1)
         observed = positions(as_column(y, "y", len(likeliest)), self.description_.labels)
         return float(np.mean(likeliest == observed))
+
+    @property
+    def map_rmse_(self) -> float | None:
+        """The RMSE to expect over a map of the samples' area, with every covariate unknown. For
+        any other places, see `expected_rmse`."""
+        check_is_fitted(self)
+        area = around_samples(self.description_.bounds, self.description_.geographic)
+        return self.description_.map_rmse or map_rmse(self.model_, Table(spread_over(area)))
+
+    def expected_rmse(self, X: Any, coords: Any = None, **extras: Any) -> float:
+        """Of the mean, over these very places. It takes what `predict` takes."""
+        return self.predict_distribution(X, coords, **extras).expected_rmse
 
     def save(self, path: model_file.PathLike) -> None:
         """The file holds the training locations and values: share it as you would share them."""

@@ -7,7 +7,7 @@ from .recipes import Recipe
 # One kriging system costs the cube of its rows. In space near samples screen far ones, so patches
 # lose little; in covariates every sample can help, so one system is kept for longer.
 ONE_SYSTEM, ONE_SYSTEM_WITH_COVARIATES = 600, 2500
-PATCH, TIMED_PATCH, COVARIATE_PATCH = 56, 96, 80
+PATCH, TIMED_PATCH, COVARIATE_PATCH = 96, 96, 80
 POOLS, NETWORK_POOLS = 6, 4  # so that one site's readings cannot fill a patch, or a neighbourhood
 WIDE_PATCHES = 1_200_000  # a patch's size times the rows, so that accuracy has no cliff
 # Up to here local regression and a second scale help; beyond, they cost much and others catch up.
@@ -15,6 +15,7 @@ SMALL, REGRESSION_COLUMNS = 1000, 40
 KERNEL_FOR_EACH_FOLD = 500  # with fewer rows, leaving out a third of them would show
 HELD_OUT = 1500, 10_000  # enough rows to pin down a blend; more only cost time
 CALIBRATED = 4000  # rows enough for the spread's dozen parameters
+ASKED_IN_A_ROUND = 300  # more rows in the same few discs would only repeat each other
 PILOT = 1200  # rows enough to rank three scales
 REGRESSED = 100_000  # rows enough for any global regression
 BOOSTED = 40_000  # the shallow trees gain nothing from more
@@ -54,6 +55,11 @@ def network_steps(recipe: Recipe, rows: int, runs: int) -> int:
 def network_batch(recipe: Recipe, rows: int) -> int:
     """A twelfth of the rows, but no fewer than give a steady gradient."""
     return min(max(rows // 12, 96), recipe.batch)
+
+
+def gap_rounds(rows: int) -> int:
+    """A round of a large table holds many discs, and costs much; a small table's holds few."""
+    return 18 if rows <= ONE_SYSTEM else 12 if rows <= 1200 else 6 if rows <= 200_000 else 3
 
 
 def held_out_sites(sites: int) -> float:

@@ -22,10 +22,17 @@ from ..targets.distribution import row_keys, uniforms
 
 WAVES = 512  # for each term of the kernel
 # Each term's name among the kernel's features, and the Matérn smoothness of its decay.
-TERMS = {"space": 0.5, "smooth": 1.5, "varying_space": 0.5, "lasting": 0.5, "fine": 0.5}
+TERMS = {
+    "space": 0.5,
+    "smooth": 1.5,
+    "regional": 1.5,
+    "varying_space": 0.5,
+    "lasting": 0.5,
+    "fine": 0.5,
+}
 # The nugget is measurement error plus variation between the samples, and they cannot tell the two
 # apart. This share of it is taken as variation, correlated over about the samples' spacing.
-FINE = 0.6
+FINE = 0.8
 
 
 class Simulation:

@@ -178,11 +178,12 @@ def _direction(values: np.ndarray) -> np.ndarray:
     return sketch / (np.linalg.norm(sketch) + TINY)
 
 
-@stored("covariates", "used offered")
+@stored("covariates", "used offered added")
 @dataclass(frozen=True)
 class Coding:
     covariates: list[Covariate]
     offered: list[str]
+    added: int = 0  # columns after the covariates' own, which the calendar fills
 
     @classmethod
     def learn(
@@ -238,9 +239,13 @@ class Coding:
             for covariate, end in zip(self.covariates, ends, strict=True)
         }
 
+    @property
+    def width(self) -> int:
+        return sum(each.width for each in self.covariates) + self.added
+
     def columns_of(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Masks of one covariate's columns in the encoded matrix, and among the codes."""
-        in_x = np.zeros(sum(each.width for each in self.covariates), dtype=bool)
+        in_x = np.zeros(self.width, dtype=bool)
         in_x[self.spans[name]] = True
         return in_x, np.array([each.name == name for each in self.coded], dtype=bool)
 
@@ -260,7 +265,7 @@ class Coding:
 
         An absent column is all gaps.
         """
-        x = np.full((len(table), sum(each.width for each in self.covariates)), np.nan, np.float32)
+        x = np.full((len(table), self.width), np.nan, np.float32)
         codes = np.zeros((len(table), len(self.coded)), dtype=np.int64)
         spans, new_class = self.spans, np.zeros(len(table), dtype=bool)
         for covariate in (each for each in self.covariates if each.name in table.columns):

@@ -9,22 +9,27 @@ import torch
 
 from ..codec import stored
 from ..errors import InputError
+from ..numerics.chunks import evenly
 from ..numerics.neighbours import Search, sites_near
 from ..progress import Progress
+from ..sizes import REGRESSED
 from . import columns
+from .calendar import Calendar
 from .covariates import Coding
-from .points import Points
+from .points import Points, Samples, array
 from .space import Space
+from .suspects import rough_predictions
 from .table import Context, Table
 
 
-@stored("encoding", "covariates space extras extra_names")
+@stored("encoding", "covariates space extras extra_names calendar")
 @dataclass(frozen=True)
 class Encoding:
     coding: Coding
     space: Space
     extras: dict[str, list[float]]  # centre and unit of the time, exposure and order columns
     extra_names: dict[str, str]
+    calendar: Calendar | None = None
 
     @classmethod
     def learn(cls, table: Table, coding: Coding, context: Context) -> Encoding:
@@ -46,6 +51,17 @@ class Encoding:
 
     def with_numeric_extras(self, table: Table) -> Table:
         return numeric_extras(table, self.extra_names, self.extras.get("time", [0.0])[0])
+
+    def with_calendar(self, time: np.ndarray, samples: Samples, progress: Progress) -> Encoding:
+        """With the trend and the season that the samples show, if any."""
+        place, x = array(samples.points.place)[:, :-1], array(samples.points.ranks)
+        z, rows = array(samples.y), evenly(len(time), REGRESSED)
+        z = np.arcsinh((z - np.median(z)) / z.std())  # so that a few large values decide nothing
+        residual = z[rows] - rough_predictions(z, place, x, np.arange(len(z)), rows)
+        if not (calendar := Calendar.learn(time[rows], residual)).width:
+            return self
+        progress.note(f"In time, the target shows {calendar}. Forecasts carry that on.")
+        return replace(self, coding=replace(self.coding, added=calendar.width), calendar=calendar)
 
     def with_pace(self, pace: float) -> Encoding:
         """With time counting `pace` times as far."""
@@ -76,6 +92,8 @@ class Encoding:
         if "order" in self.extras and "order" in table.extras:
             order = standardised("order")
         x, codes, new_class = self.coding.encode(table, progress)
+        if self.calendar:
+            x[:, -self.calendar.width :] = self.calendar.columns(table.extras["time"])
         columns = (place, x, x, codes, site, noise, order.astype(np.float32), np.ones(count))
         return Points(*map(torch.as_tensor, columns)), new_class
 

@@ -44,8 +44,14 @@ class Blend:
         """(rows, members): a member that counts for nothing in a row need not be asked about it."""
         return self.shares(query.distance) + self.spread.trust(query.distance) > 0
 
-    def __call__(self, members: Estimate, query: Query, shares: Tensor | None = None) -> Estimate:
-        """`shares` for each row take the place of the blend's own."""
+    def __call__(
+        self,
+        members: Estimate,
+        query: Query,
+        shares: Tensor | None = None,
+        roughness: Tensor | None = None,
+    ) -> Estimate:
+        """`shares` and `roughness` for each row take the place of the blend's own."""
         shares = self.shares(query.distance) if shares is None else shares
         means = kept_within(members.mean, self.target.bounds)
         weighted = (shares * means).sum(1)
@@ -54,7 +60,7 @@ class Blend:
         slope = self.target.scale.slope(mean)
         scatter = (shares * (means - mean[:, None]).square()).sum(1) * slope**2
         relative = mean / (abs(self.mean.typical) + TINY)
-        sd = self.spread(sds * slope[:, None], scatter, relative, query)
+        sd = self.spread(sds * slope[:, None], scatter, relative, query, roughness)
         return Estimate(mean, sd, members.shape)
 
     def distribution(self, members: Estimate, query: Query) -> Distribution:

@@ -6,7 +6,7 @@ Four corrections follow, each nil in the ordinary case:
 
     + stretch (mean - typical) + shift   smoothers never quite reach a floor that many rows sit on
     + the lift that a curved scale gives to the doubt about an empty covariate
-    held within the observed range, unless covariates lead it out; a spatial slope may not
+    held within the observed range, so far from the survey that a slope cannot be trusted to run on
     held within the target's limits
 """
 

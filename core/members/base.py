@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..codec import stored
+from ..data.map_area import around_samples, spread_over
 from ..data.points import Estimate, Points, Samples, array
 from ..numerics.chunks import pieces_needed
 from ..progress import Progress
@@ -19,7 +22,7 @@ from ..targets.base import Target
 from ..targets.scales import Scale
 
 Parameters = dict[str, np.ndarray]
-T = TypeVar("T")
+WIDEST = 1.0  # units of place, about a third of the survey's width: a wider gap cannot be rehearsed
 
 
 class Predictor(Protocol):
@@ -75,6 +78,25 @@ class Plan:
         if len(self.held) <= 2:
             return self.held
         return [np.any(self.held[start : start + 2], 0) for start in range(0, len(self.held), 2)]
+
+    @cached_property
+    def space(self) -> np.ndarray:
+        """The samples' places, without their time."""
+        return array(self.samples.points.place)[:, : self.layout.dimensions - self.layout.timed]
+
+    @cached_property
+    def widest_gap(self) -> float:
+        """How far a map of the survey's area lies from the samples, at nearly its furthest."""
+        if self.space.shape[1] != 2:
+            return WIDEST / 2  # along lines or round the globe, a box is no map
+        tree = KDTree(self.space, balanced_tree=False)
+        cells = spread_over(around_samples([*tree.mins, *tree.maxes], geographic=False))
+        return min(float(np.quantile(tree.query(cells)[0], 0.99)), WIDEST)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a map has distances from the samples that the folds do not show."""
+        return self.widest_gap > 1.5 * self.layout.reach
 
     def without(self, mask: np.ndarray) -> Samples:
         return self.samples[np.flatnonzero(~mask)]

@@ -3,10 +3,14 @@
     constant + linear + exponential in space
     + linear x exponential            (coefficients that vary over space)
     + Matérn in covariates and space  (smooth effects and their interactions)
+    + Matérn across the whole survey  (without covariates; see below)
     + terms for a shared class, a shared site, and what a place keeps through time
 
 Each covariate has its own scale in each term, and priors pull those scales together. A sum or a
 product of covariances is a covariance; the Matérn term has smoothness 3/2: (1 + d) exp(-d).
+
+Close samples show a smooth surface, and far ones a regional pattern. One Matérn term that served
+both would carry the slope inside a cluster far out into the gap around it.
 """
 
 from __future__ import annotations
@@ -24,6 +28,8 @@ from ..numerics.distances import FARTHEST, distances
 from ..numerics.priors import Prior, Priors
 from .base import Layout
 
+MATERN = ("smooth", "regional")
+LEVELLING = 5.0  # units of place, some one and a half surveys, over which a plane levels off
 ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
 DIFFUSE = 30.0  # a prior spread so wide that the trend is as good as free, as in universal kriging
 
@@ -45,12 +51,18 @@ class KernelForm:
         counts = layout.covariates, len(layout.classes), layout.dimensions - layout.timed
         return cls(*counts, layout.timed, layout.spacing, classic=False)
 
-    def priors(self) -> Priors:
+    def priors(self, all_round: float) -> Priors:
         """Of logs, for a target of variance 1. A range starts between the samples' spacing and the
-        survey's size, and the covariates share one variance however many they are."""
+        survey's size, and the covariates share one variance however many they are. `all_round`
+        is 1 if a sample's neighbours lie in all directions, and 0 on parallel transects, which
+        cannot show how the short ranges differ by direction."""
         p, rate = self.covariates, -0.5 * math.log(4 * self.spacing)
         per_covariate = -0.5 * math.log(max(p, 1))
+        regional = {"regional": Prior(-1.0, 1.0), "regional_rate": Prior(0.0, 0.5)}
+        regional["regional_slope"] = Prior(-1.5, 1.0)
+        fine = (rate - math.log(self.spacing)) / 2
         return Priors(
+            **({} if p or self.classic else regional),
             noise=Prior(-2.0, 2.5),
             exposure_noise=Prior(-2.0, 2.5),
             site=Prior(-3.0, 2.0),
@@ -60,12 +72,12 @@ class KernelForm:
             slopes=Prior(0.0, 1.0, p),
             space=Prior(-1.5, 2.5),
             space_rate=Prior(rate, 1.5),
-            stretch=Prior(0.0, 0.25, 2),
+            stretch=Prior(0.0, 0.01 + 0.24 * all_round, 2),
             varying=Prior(per_covariate - 1.5, 1.5),
             varyings=Prior(0.0, 1.0, p),
             varying_rate=Prior(0.0, 1.0),
             smooth=Prior(-1.2, 2.0),
-            smooth_rate=Prior(0.0 if p else rate, 1.5),
+            smooth_rate=Prior(0.0, 1.5) if p else Prior(fine, 1.0),
             effect=Prior(per_covariate - 0.3, 1.0),
             effects=Prior(0.0, 1.0, p),
             classes=Prior(-3.0, 2.0, self.coded),
@@ -107,7 +119,7 @@ class Kernel:
         """`x` is what the effects are linear in."""
         form, space, x = self.form, self._space(points), x[..., : self.form.covariates].double()
 
-        def scaled(term: int, rate: str) -> Tensor:
+        def scaled(term: int, rate: str, space: Tensor = space) -> Tensor:
             if not form.timed:
                 return space * self._size(rate)
             time = points.place[..., -1:] * self._size("time_rates")[..., term, None]
@@ -126,6 +138,12 @@ class Kernel:
         }
         if form.timed:
             features["lasting"] = space * self._size("lasting_rate")
+        if "regional" in self.log:
+            # Not stretched: the grain of the short ranges says nothing of the region's.
+            plain = points.place[..., : form.dimensions]
+            features["regional"] = scaled(2, "regional_rate", plain)
+            plane = LEVELLING * (plain / LEVELLING).tanh() * self._size("regional_slope")
+            features["linear"] = torch.cat([features["linear"], plane], -1)
         if not form.classic:
             softened = ((points.ranks + points.x.clamp(-4, 4)) / 2)[..., : form.covariates]
             effects = softened * self._size("effect") * self._size("effects")
@@ -152,9 +170,9 @@ class Kernel:
             return self._size(name).to(dtype)
 
         total = (self.log["space"].to(dtype) - far("space")).exp_()
-        if "smooth" in a:
-            distance = far("smooth")
-            decay = (self.log["smooth"].to(dtype) - distance).exp_()
+        for term in (term for term in MATERN if term in a):
+            distance = far(term)
+            decay = (self.log[term].to(dtype) - distance).exp_()
             total = (total + decay).addcmul_(distance, decay)
         if "level" in a:
             total = total * product("level") + product("varying") * torch.exp(-far("varying_space"))
@@ -186,7 +204,7 @@ class Kernel:
 
     def variance(self, a: dict[str, Tensor]) -> Tensor:
         """The prior variance at a new place, without the noise."""
-        total = self._size("space") + (self._size("smooth") if "smooth" in a else 0)
+        total = self._size("space") + sum(self._size(term) for term in MATERN if term in a)
         if "level" in a:
             total = total * a["level"].square() + a["varying"].square().sum(-1, keepdim=True)
         if "lasting" in a:

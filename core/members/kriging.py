@@ -19,21 +19,23 @@ from ..progress import Progress
 from ..targets.scales import Scale
 from .base import Learner, Parameters, Plan, Trained, averaged
 from .kernel import Kernel, KernelForm
-from .patches import Patches
+from .patches import Patches, all_round
 from .solver import KrigingPredictor
 from .trend import Trend, linear_inputs
 
 RATE = 0.2  # the parameters are logs, and must be able to travel a few units in a few dozen steps
 SCATTERED = 0.6  # of the blocks for one large system; the others are patches, which show short lags
+THINNED = 0.5  # of the graded patches, which then show the long lags
 
 
-@stored("kriging", "kernel trend detrended patch_size pools log_parameters")
+@stored("kriging", "kernel trend detrended patch_size graded pools log_parameters")
 @dataclass(frozen=True)
 class Kriging:
     form: KernelForm
     trend: Trend
     detrended: bool  # if not, one system of all the rows learns the slopes itself
     patch_size: int
+    graded: bool  # see `patches.py`
     pools: int  # the most rows that stand for one site's readings; 0 for all of them
     parameters: Parameters
 
@@ -45,7 +47,8 @@ class Kriging:
         rows = len(Pools(samples.points, pools, form.timed).points)
         size = sizes.patch_size(rows, bool(form.covariates), form.timed, wide)
         detrended = len(trend.coefficients) > 1 and (size < rows or not form.covariates)
-        return cls(form, trend, detrended, size, pools, {})
+        graded = not (form.timed or form.covariates and (wide or size == rows))
+        return cls(form, trend, detrended, size, graded, pools, {})
 
     @property
     def name(self) -> str:
@@ -58,12 +61,17 @@ class Kriging:
     def offset(self, points: Points) -> Tensor:
         return self.trend(points) if self.detrended else torch.zeros_like(points.noise)
 
+    def pooled(self, points: Points) -> Pools:
+        return Pools(points, self.pools, self.form.timed)
+
     def bind(self, samples: Samples) -> KrigingPredictor:
         tensor = samples.points.tensor
         log = {name: tensor(value) for name, value in self.parameters.items()}
         kernel = Kernel(self.form, log, tensor(self.trend.coefficients[1:]))
-        pools = Pools(samples.points, self.pools, self.form.timed)
-        return KrigingPredictor(kernel, self.scale, self.offset, self.patch_size, samples, pools)
+        pools = self.pooled(samples.points)
+        place, site = array(pools.points.place), array(pools.points.site)
+        patches = Patches(place, site, self.patch_size, self.graded)
+        return KrigingPredictor(kernel, self.scale, self.offset, patches, samples, pools)
 
 
 def fit_kriging(
@@ -76,7 +84,7 @@ def fit_kriging(
     """Trains each member on its samples, side by side. A step computes about `budget` kernel
     values."""
     form, size = runs[0][0].form, runs[0][0].patch_size
-    pooled = [Pools(samples.points, member.pools, form.timed) for member, samples in runs]
+    pooled = [member.pooled(samples.points) for member, samples in runs]
     fewest = min(len(each.points) for each in pooled)
     rows = min(size, fewest, int((budget / len(runs)) ** 0.5))
     count = (
@@ -85,12 +93,15 @@ def fit_kriging(
         else 1
     )
     blocks = [_blocks(*run, each, rows, count, rng) for run, each in zip(runs, pooled, strict=True)]
-    priors, tensor = form.priors(), runs[0][1].points.tensor
+    space, tensor = pooled[0].points.place[:, : form.dimensions], runs[0][1].points.tensor
+    priors = form.priors(all_round(array(space), array(pooled[0].points.site)))
     slopes = tensor(np.stack([member.trend.coefficients[1:] for member, _ in runs]))
     offsets = slopes.new_zeros(len(runs), priors.size, requires_grad=True)
     optimiser = Adam([offsets], RATE)
     # The blocks stand for all the rows, so the prior weighs as it would beside all of them.
-    prior_weight = min(1, rows * count / fewest)
+    # But each block shows the same few regions again, so there the prior counts for each.
+    regional = [name.startswith("regional") for name in priors.names]
+    prior_weight = tensor(np.where(regional, count**0.5, min(1, rows * count / fewest)))
     dtype = torch.float64 if form.classic else torch.float32
     for step in range(steps):
         points, x, z, present = zip(*map(next, blocks), strict=True)
@@ -99,7 +110,7 @@ def fit_kriging(
         root = (features["noise"][..., 0].rsqrt() * torch.stack(present)).to(dtype)
         system = System(kernel.among(features, features, dtype), root)
         loss = system.log_loss(torch.stack(z).to(dtype))
-        (loss.sum() + prior_weight * priors.penalty(offsets).sum()).backward()
+        (loss.sum() + priors.penalty(offsets * prior_weight.sqrt()).sum()).backward()
         optimiser.step(then_slowing(step, steps))
         progress.done((step + 1) / steps)
     return [
@@ -114,13 +125,16 @@ def _blocks(
     """Endless batches of blocks: patches, and random subsets where all rows will be solved at
     once."""
     place = array(pools.points.place)
-    patches = Patches(place, array(pools.points.site), rows)
+    patches = Patches(place, array(pools.points.site), rows, member.graded)
     z = pools.mean(member.scale.forward(samples.y) - member.offset(samples.points))
     while True:
         if member.patch_size >= len(place) and (
             rng.random() < SCATTERED or rows > 0.7 * len(place)
         ):
             index = rng.permutation(len(place))[None, :rows]
+            present = np.ones(index.shape, dtype=bool)
+        elif member.graded and not patches.whole and rng.random() < THINNED:
+            index = patches.thinned(place[rng.integers(len(place), size=count)], rng)
             present = np.ones(index.shape, dtype=bool)
         else:
             index, present = patches.around(place[rng.integers(len(place), size=count)])
@@ -163,11 +177,13 @@ def on_linear_trend(
 
 def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
     rows, recipe, form = len(plan.samples), plan.settings.recipe, KernelForm.of(plan.layout)
-    scales = plan.scales[: recipe.kernel_scales if rows <= sizes.SMALL else 1]
+    in_gaps = plan.has_gaps and not (form.covariates or form.timed)
+    scales = plan.scales[: recipe.kernel_scales if rows <= sizes.SMALL or in_gaps else 1]
     first, *others = (
         on_linear_trend(plan, form, scale, rng, part)
         for scale, part in zip(scales, progress.split(len(scales)), strict=True)
     )
+    others = [replace(each, standby=rows > sizes.SMALL) for each in others]
     # With many rows and covariates, small patches cost much and add little to the network.
     many = rows > recipe.kriging_rows and form.covariates > 0 and not form.timed
     return [replace(first, anchor=True, standby=many and plan.settings.has_network), *others]

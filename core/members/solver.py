@@ -56,13 +56,13 @@ class KrigingPredictor:
         kernel: Kernel,
         scale: Scale,
         offset: Callable[[Points], Tensor],
-        patch_size: int,
+        patches: Patches,
         samples: Samples,
         pools: Pools,
     ) -> None:
         self.kernel, self.scale, self.offset = kernel, scale, offset
         self.samples, self.pools, self.points = samples, pools, pools.points
-        self.patches = Patches(array(self.points.place), array(self.points.site), patch_size)
+        self.patches = patches
 
     @cached_property
     def residual(self) -> Tensor:

@@ -22,7 +22,7 @@ def interpolate(at: Tensor, x: Tensor, y: Tensor) -> Tensor:
 @stored("profile", "distances values")
 @dataclass(frozen=True)
 class Profile:
-    """A number, or a row of numbers, as a function of the distance from the samples."""
+    """A number, or a row of numbers, by the distance from the samples, or by time."""
 
     knots: Tensor
     values: Tensor  # (knots,) or (knots, columns)
@@ -38,6 +38,9 @@ class Profile:
 
     def times(self, factor: Tensor | float) -> Profile:
         return Profile(self.knots, self.values * factor)
+
+    def between(self, at_one: Tensor | float, at_zero: Tensor | float) -> Profile:
+        return Profile(self.knots, self.values * at_one + (1 - self.values) * at_zero)
 
     def __call__(self, distance: Tensor) -> Tensor:
         right = torch.searchsorted(self.knots, distance).clamp_(1, len(self.knots) - 1)

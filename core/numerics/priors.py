@@ -26,6 +26,11 @@ class Priors:
         self.priors = priors
         self.size = sum(prior.size for prior in priors.values())
 
+    @property
+    def names(self) -> list[str]:
+        """Of each offset."""
+        return [name for name, prior in self.priors.items() for _ in range(prior.size)]
+
     def _each(self, like: Tensor, what: str) -> Tensor:
         return like.new_tensor(
             [getattr(p, what) for p in self.priors.values() for _ in range(p.size)]

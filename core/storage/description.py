@@ -32,7 +32,7 @@ class Origin:
 @stored(
     "description",
     "settings target columns covariates classes extra_names geographic rows bounds scale kind "
-    "shares gates scores linear_scores origin decisions labels findings",
+    "shares gates scores linear_scores origin decisions labels findings map_rmse",
 )
 @sent("Description")
 @dataclass
@@ -56,6 +56,7 @@ class Description:
     decisions: list[str] = field(default_factory=list)  # all that was decided about the data
     labels: list[str] = field(default_factory=list)  # the target's classes, if it has any
     findings: Findings = field(default_factory=Findings)  # empty in a model of format 1
+    map_rmse: float | None = None  # expected over the default map, if the samples are points
 
     @property
     def kind(self) -> Kind:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ..codec import stored
@@ -31,8 +30,8 @@ class Automatic(Mixed):
     sinh((asinh(normal score) + skew) * tail)
     """
 
-    skew: Tensor | float = 0.0
-    tail: Tensor | float = 1.0
+    skew: Profile = field(default_factory=lambda: Profile.constant(0))
+    tail: Profile = field(default_factory=lambda: Profile.constant(1))
 
     @classmethod
     def kind_for(cls, cells: np.ndarray, settings: Settings) -> str:
@@ -52,12 +51,16 @@ class Automatic(Mixed):
         return cls(scale, learn_bounds(samples, scale, settings, progress))
 
     def priors(self) -> dict[str, Prior]:
-        return {"skew": Prior(0, 0.2), "tail": Prior(0.1, 0.25), "own_share": Prior(0, 2.0)}
+        """Deep in a gap an error is the sum of many causes, and so nearer to a Gaussian."""
+        near = {"skew": Prior(0, 0.2), "tail": Prior(0.1, 0.25), "own_share": Prior(0, 2.0)}
+        return near | {"far_skew": Prior(0, 0.1), "far_tail": Prior(0.05, 0.1)}
 
     def tuned(self, values: dict[str, Tensor], near: Profile) -> Mixed:
-        shaped = replace(self, skew=values["skew"], tail=values["tail"].exp())
-        return Mixed.tuned(shaped, values, near)
+        skew = near.between(values["skew"], values["far_skew"])
+        tail = near.between(values["tail"].exp(), values["far_tail"].exp())
+        return Mixed.tuned(replace(self, skew=skew, tail=tail), values, near)
 
-    def shared_shape(self) -> Tensor:
-        skew, tail = torch.as_tensor(self.skew), torch.as_tensor(self.tail)
-        return standardised(((SCORES.asinh() + skew) * tail).sinh())
+    def shared_shape(self, distance: Tensor) -> Tensor:
+        skew, tail = self.skew(distance)[:, None], self.tail(distance)[:, None]
+        bent = ((SCORES.asinh() + skew) * tail).exp()
+        return standardised(bent - 1 / bent)  # twice the sinh, which torch is slow to compute

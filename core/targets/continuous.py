@@ -92,10 +92,11 @@ class Mixed(Gaussian):
     def tuned(self, values: dict[str, Tensor], near: Profile) -> Mixed:
         return replace(self, own_share=near.times(values["own_share"].sigmoid()))
 
-    def shared_shape(self) -> Tensor:
+    def shared_shape(self, distance: Tensor) -> Tensor:
         return SCORES
 
     def shape(self, own: Tensor | None, distance: Tensor) -> Tensor:
-        if own is None:
-            return self.shared_shape()
-        return torch.lerp(self.shared_shape(), own.double(), self.own_share(distance)[:, None])
+        shared = self.shared_shape(distance)
+        return (
+            shared if own is None else shared.lerp(own.double(), self.own_share(distance)[:, None])
+        )

@@ -60,6 +60,11 @@ class Distribution(ABC):
     def _cdf(self, values: np.ndarray) -> np.ndarray:
         """Probabilities at (rows, k) values."""
 
+    @property
+    def expected_rmse(self) -> float:
+        """The RMSE to expect of the mean, over all the rows."""
+        return float(np.sqrt(self.variance.mean()))
+
     def quantile(self, p: ArrayLike) -> np.ndarray:
         """(rows,) for one probability, and (rows, k) for k of them."""
         levels = np.asarray(p, dtype=float)

@@ -53,10 +53,21 @@ def _floor(
     return -np.inf
 
 
-def learn_bounds(samples: Samples, scale: Scale, settings: Settings, progress: Progress) -> Bounds:
+def _rough_fit(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Predictions for some rows, and their errors."""
     y, points, rows = array(samples.y), samples.points, evenly(len(samples), JUDGED)
     predicted = rough_predictions(y, array(points.place), array(points.x), np.arange(len(y)), rows)
-    errors = y[rows] - predicted
+    return predicted, y[rows] - predicted
+
+
+def is_amount(samples: Samples) -> bool:
+    """Whether values that are never negative may be put on a curved scale, which ends at zero."""
+    y, fit = array(samples.y), _rough_fit(samples)
+    return _piles(y)[0] or _errors_grow(*fit) or _floor(y, *fit, FLOORS) == 0
+
+
+def learn_bounds(samples: Samples, scale: Scale, settings: Settings, progress: Progress) -> Bounds:
+    y, (predicted, errors) = array(samples.y), _rough_fit(samples)
     on_floor, on_cap = _piles(y)
     low = y.min() if on_floor else 0.0 if scale.power != 1 else _floor(y, predicted, errors, FLOORS)
     caps = {-cap: needed for cap, needed in CAPS.items() if cap == 0 or y.min() >= -cap}

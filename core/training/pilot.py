@@ -19,7 +19,7 @@ from ..progress import Progress
 from ..settings import Settings
 from ..targets.base import Target
 from ..targets.levels import MOST_LEVELS
-from ..targets.limits import SKEWED
+from ..targets.limits import SKEWED, is_amount
 from ..targets.scales import POWERS, Scale
 
 PACE_STEPS, BUDGET = 40, 100_000  # a fifth of a member's work: only a rough answer is needed
@@ -50,6 +50,8 @@ def rank_scales(
     """Best first, by leave-one-out RMSE times CRPS in the target's own units."""
     if len(scales) == 1:
         return scales
+    if not is_amount(samples):
+        return scales[:1]
     form, count = KernelForm.of(layout), len(samples)
     members = [Kriging.untrained(form, Trend.linear(samples, each), samples) for each in scales]
     if count > sizes.PILOT:

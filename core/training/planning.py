@@ -44,6 +44,9 @@ def make_plan(
         progress.part(0, 1, "Choosing the scale"),
     )
     if encoding.timed:
+        time = survey.table.extras["time"]
+        encoding = encoding.with_calendar(time, kind.as_quantity(samples), progress)
+        samples = _samples(survey, encoding).to(device)
         middle, layout = scales[len(scales) // 2], _layout(samples, encoding)
         pace = time_pace(kind.as_quantity(samples), middle, layout, settings, rng, pilot)
         encoding = encoding.with_pace(pace)

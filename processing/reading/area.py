@@ -20,6 +20,7 @@ from qgis.core import (
     QgsUnitTypes,
 )
 
+from ...core.data.map_area import Bounds, around_samples
 from ...core.errors import InputError
 from ..algorithm import Algorithm
 from ..options import DOUBLE
@@ -27,11 +28,11 @@ from ..run import Run
 from .coordinates import Crs, turns_towards
 from .datums import transformed
 from .features import iterate
-from .grid import Bounds, Grid, Outline
+from .grid import Grid, Outline
 from .model import ModelInputs
 
 DEFAULT_CELLS = 30_000
-MARGIN = 0.04
+
 EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
 _SIDE_POINTS = 21  # a box's sides bend in another CRS
 _ROUND_THE_WORLD = 359  # degrees; a global raster may lack its last column
@@ -170,7 +171,8 @@ class Area:
             finest = None  # a cell size is then meant in the samples' units, not in degrees
         crs = finest.crs if finest else model.crs
         boxes = self._limits(run, grids, crs)
-        corners = np.array(boxes or [self._around_samples(model)])
+        samples = model.description.origin.extent or model.description.bounds
+        corners = np.array(boxes or [around_samples(samples, model.crs.isGeographic())])
         bounds = (*corners[:, :2].max(0).tolist(), *corners[:, 2:].min(0).tolist())
         if finest and not (size or metres):
             self.grid = finest.covering(bounds)
@@ -214,13 +216,6 @@ class Area:
             lon = points[:, 0]
             points[:, 0] = min(lon, lon % 360, key=lambda each: np.ptp(each).round(6))
         return (*points.min(0).tolist(), *points.max(0).tolist())
-
-    @staticmethod
-    def _around_samples(model: ModelInputs) -> Bounds:
-        left, bottom, right, top = model.description.origin.extent or model.description.bounds
-        margin = MARGIN * max(right - left, top - bottom)
-        pole = 90 if model.crs.isGeographic() else math.inf
-        return left - margin, max(bottom - margin, -pole), right + margin, min(top + margin, pole)
 
 
 def check_covariates(model: ModelInputs, run: Run) -> None:

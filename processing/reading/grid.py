@@ -16,10 +16,10 @@ from qgis.core import (
 )
 
 from ...core import limits
+from ...core.data.map_area import Bounds
 from ...core.errors import InputError
 from .coordinates import Crs
 
-Bounds = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 _SLACK = 1e-6  # of a cell, so that rounding adds no row or column
 
 

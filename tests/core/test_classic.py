@@ -95,7 +95,7 @@ def test_kriging_matches_pykrige_with_the_same_variogram(size, tolerance):
         "points", *new.T
     )
     assert rmse(ours.mean, mean) < tolerance * y.std()
-    # Users get PyKrige's spread times one factor from the held-out rows, which is near 1 here.
-    ratio = np.sqrt(ours.variance / variance)
+    # Among the samples, users get PyKrige's spread times one factor, which is near 1 here.
+    ratio = np.sqrt(ours.variance / variance)[query.distance.numpy() < model.reach]
     np.testing.assert_allclose(ratio, np.median(ratio), rtol=2 * tolerance)
     assert np.median(ratio) == pytest.approx(1, abs=0.1)

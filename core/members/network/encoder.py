@@ -22,7 +22,7 @@ FARTHEST_PLACE, FARTHEST_COVARIATE = 4, 5  # in standard deviations; nothing was
 class Encoder(nn.Module):
     def __init__(self, layout: Layout) -> None:
         super().__init__()
-        inputs = layout.covariates + layout.dimensions
+        self.dimensions, inputs = layout.dimensions, layout.covariates + layout.dimensions
         self.frequencies = nn.Parameter(torch.randn(inputs, WAVES) * FREQUENCY)
         self.plain = nn.Linear(inputs + layout.covariates, HIDDEN)
         self.periodic = nn.Linear(2 * WAVES * inputs, HIDDEN, bias=False)
@@ -34,7 +34,7 @@ class Encoder(nn.Module):
         self.trend = zeroed(nn.Linear(HIDDEN, 1))
 
     def forward(self, points: Points) -> tuple[Tensor, Tensor]:
-        place = points.place.float().clamp(-FARTHEST_PLACE, FARTHEST_PLACE)
+        place = points.place[..., : self.dimensions].float().clamp(-FARTHEST_PLACE, FARTHEST_PLACE)
         inputs = torch.cat([points.ranks, place], -1)
         angles = (inputs[..., None] * (2 * math.pi * self.frequencies)).flatten(-2)
         x = points.x.clamp(-FARTHEST_COVARIATE, FARTHEST_COVARIATE)

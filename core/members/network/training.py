@@ -163,7 +163,9 @@ def _with_shaper(
 def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
     settings, target, rows = plan.settings, plan.target, len(plan.samples)
     limits = target.bounds.reached_by(array(plan.samples.y))
-    blank = Network(plan.scales[0], limits, plan.layout, settings, target.components, {})
+    # Its encoder does not see the time: what it learned of each date would mislead on a later one.
+    layout = replace(plan.layout, dimensions=plan.space.shape[1])
+    blank = Network(plan.scales[0], limits, layout, settings, target.components, {})
     folds = [(plan.without(mask), plan.without(~mask)) for mask in plan.paired]
     steps = settings.steps or sizes.network_steps(settings.recipe, rows, len(folds))
     batch, roster = sizes.network_batch(settings.recipe, rows), list[Trained]()

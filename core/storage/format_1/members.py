@@ -53,7 +53,9 @@ def _kriging(old: Any, rows: int) -> Kriging:
     trees = trend.trees and Trees(**fields_of(trend.trees))
     detrended = len(trend.coefficients) > 1 and not (p and old.patch_size >= rows)
     trend = Trend(Scale(**fields_of(trend.scale)), trend.coefficients, trees)
-    return Kriging(form, trend, detrended, old.patch_size, 0 if old.patch_size >= rows else 6, log)
+    return Kriging(
+        form, trend, detrended, old.patch_size, False, 0 if old.patch_size >= rows else 6, log
+    )
 
 
 def _regression(old: Any) -> LocalRegression:

@@ -57,7 +57,8 @@ def _target(old: Any, values: dict[str, torch.Tensor], near: Profile) -> Target:
     own = near.times(values.get("own_shape", torch.zeros(1)).sigmoid())
     match _family_name(old.family):
         case "automatic":
-            return Automatic(*common, own, values["skew"], values["tail"].exp())
+            shape = map(Profile.constant, (values["skew"][0], values["tail"][0].exp()))
+            return Automatic(*common, own, *shape)
         case "Counts":
             return Counts(*common, near.times(values["beyond_poisson"]))
         case "Levels":
@@ -100,7 +101,7 @@ def _blend(model: Any, members: list[Member]) -> Blend:
     spread = Spread(
         Profile.constant(factor),
         faded(trust, True),
-        values["level"] * (blended and old.bounds.low >= 0),
+        Profile.constant(values["level"][0] * (blended and old.bounds.low >= 0)),
         values["disagreement"].exp() * blended,
         values["familiar_gap"].exp(),
     )
