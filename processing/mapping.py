@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,7 +32,13 @@ class Tile:
     columns: dict[str, np.ndarray]  # for those cells
 
 
-def extend_features(run: Run, places: Places, request: Request, output: str) -> ExtendedLayer:
+def extend_features(
+    run: Run,
+    places: Places,
+    request: Request,
+    output: str,
+    watch: Callable[[dict[str, np.ndarray]], None] = lambda columns: None,
+) -> ExtendedLayer:
     """Writes every feature, with the requested columns added."""
     model, layer, labels = places.model, None, places.model.description.labels
 
@@ -46,6 +52,7 @@ def extend_features(run: Run, places: Places, request: Request, output: str) -> 
         columns = ask(features, progress)
         layer = layer or ExtendedLayer(run, output, places.source, list(columns), labels)
         layer.add(features, columns)
+        watch(columns)
     return layer or ExtendedLayer(run, output, places.source, list(ask([], run.progress)), labels)
 
 

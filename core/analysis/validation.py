@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..data.matching import matching_folds
 from ..data.schemes import Scheme
 from ..data.space import Space
 from ..data.table import Context, Table
@@ -26,6 +27,7 @@ from .methods import OURS
 from .ratios import ratio_study
 from .summary import describe
 
+WIDER = 4  # than training's sites: keeping two rows in one fold costs nothing, so be generous
 CLASSIC = {"GWR": "gwr", "KRIGING": "kriging"}
 
 
@@ -51,13 +53,10 @@ def validate(
     )
     space = Space.learn(table.coords, replace(context, lines=[]))
     place, rng = space.place(table.coords), np.random.default_rng(settings.seed)
-    splits = scheme.splits(
-        place * space.unit,
-        sites_near(place),
-        None if fold_values is None else fold_values[rows],
-        rng,
-        survey.classes,
-    )
+    site, values = sites_near(place, WIDER), None if fold_values is None else fold_values[rows]
+    if scheme.cells is not None:
+        values = matching_folds(place, site, space.place(scheme.cells), scheme.count, rng) * 1.0
+    splits = scheme.splits(place * space.unit, site, values, rng, survey.classes)
     answers: dict[str, list[Answer]] = defaultdict(list)
     importance, variances, descriptions = Importance(names, len(splits)), [], []
     for number, (known, asked) in enumerate(splits):

@@ -19,6 +19,7 @@ SCHEMES = {
     "groups": "Grouped by a field",
     "forward": "Forward in time",
     "given": "Given by a field",
+    "map": "Matching a map area",
 }
 _MEANINGS = {
     "random": (
@@ -44,6 +45,10 @@ _MEANINGS = {
         "Each of the {count} values of '{field}' was one fold; rows without a value were only "
         "trained on."
     ),
+    "map": (
+        "Clusters of rows were dealt into {count} folds, so that a held-out row lies about as far "
+        "from the others as the map's cells lie from the samples. The scores describe that map."
+    ),
 }
 
 
@@ -54,6 +59,7 @@ class Scheme:
     count: int = 5
     field: str = ""
     block_size: float = 0.0  # in metres; 0 gives a few blocks for each fold
+    cells: np.ndarray | None = None  # the coordinates of the map that the folds match
 
     def meaning(self, count: int) -> str:
         text = _MEANINGS[self.name].format(count=count, field=self.field)
@@ -67,11 +73,13 @@ class Scheme:
         rng: np.random.Generator,
         classes: np.ndarray | None = None,
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """(training rows, test rows) for each fold. `values` is the fold field's column."""
+        """(training rows, test rows) for each fold. `values` is the fold field's column or, for
+        a map, the folds that `matching.py` found."""
         if self.name == "random":
             fold = deal(site, self.count, rng, classes)
         elif self.name == "blocks":
-            fold = deal(self._blocks(metres), self.count, rng)
+            _, first, own = np.unique(site, return_index=True, return_inverse=True)
+            fold = deal(self._blocks(metres[first])[own], self.count, rng)
         elif values is None:
             raise InputError(f"The fold scheme '{SCHEMES[self.name]}' needs a fold field.")
         elif self.name == "forward":

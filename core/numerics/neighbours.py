@@ -31,7 +31,7 @@ def sites_of(positions: np.ndarray) -> np.ndarray:
     return site
 
 
-def sites_near(positions: np.ndarray) -> np.ndarray:
+def sites_near(positions: np.ndarray, wider: float = 1) -> np.ndarray:
     """Like `sites_of`, but a field duplicate or a wandering GPS fix shares its site."""
     size = float(positions.std(0).max())
     for _ in range(30):
@@ -43,7 +43,7 @@ def sites_near(positions: np.ndarray) -> np.ndarray:
         tree = KDTree(first, balanced_tree=False)
         allowed = AS_ONE * np.median(tree.query(first[evenly(len(first), 2000)], [5])[0])
         if size <= allowed:
-            pairs = tree.query_pairs(1.5 * size, output_type="ndarray")
+            pairs = tree.query_pairs(1.5 * size * wider, output_type="ndarray")
             graph = sparse.coo_array((np.ones(len(pairs)), pairs.T), (len(first),) * 2)
             return sites_of(connected_components(graph, directed=False)[1][cell, None])
         size = 0.9 * allowed

@@ -7,8 +7,15 @@ from dataclasses import dataclass, field
 from ..codec import sent, stored
 from ..kinds import KINDS, Kind
 from ..labels import is_zero_one
+from ..readable import readable
 from ..settings import Settings
 from .findings import Findings
+
+ALIKE = 1.1  # a map's error up to so many times the samples' needs no explaining
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + " and others" * (len(names) > 4)
 
 
 @stored("origin", "layer crs extent model_crs metres_per_unit rasters dates band_names class_names")
@@ -61,6 +68,28 @@ class Description:
     @property
     def kind(self) -> Kind:
         return KINDS[self.kind_name]
+
+    @property
+    def map_error(self) -> str:
+        """In plain words; empty if there is no map's score."""
+        if self.map_rmse is None:
+            return ""
+        lacking = [name for name in self.covariates if name not in self.origin.rasters]
+        text = (
+            f"Over the whole map, expect an RMSE of about {readable(self.map_rmse)}. Among the "
+            f"samples it was {readable(self.scores['rmse'])}."
+        )
+        if self.map_rmse < ALIKE * self.scores["rmse"]:
+            return text
+        if lacking:
+            return (
+                f"{text} A map has no values for the fields ({_some(lacking)}), so it does worse "
+                "than a prediction at features that have them."
+            )
+        return (
+            f"{text} Much of the map lies further from a sample than the samples do from each "
+            "other, or is less like them."
+        )
 
     @property
     def outputs(self) -> tuple[str, ...]:

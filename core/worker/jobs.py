@@ -14,6 +14,7 @@ import torch
 from ..analysis import attention as attention_links
 from ..analysis.coefficients import LocalEffects
 from ..analysis.evaluation import Evaluation, evaluate_fit
+from ..analysis.map_error import map_rmse
 from ..analysis.summary import describe
 from ..analysis.validation import validate as cross_validate
 from ..data.schemes import Scheme
@@ -98,10 +99,12 @@ def train(
     report: str,
     path: str,
     importance: bool,
+    cells: Table | None = None,
 ) -> dict[str, Any]:
     end = 0.85 if report or importance else 1
     result = fit(table, target, context, settings, progress.part(0, end).recording(notes))
     description = describe(result, context, origin, notes)
+    description.map_rmse = map_rmse(result.model, cells) if cells else None
     model_file.save(path, result.model, description)
     evaluation = evaluate_fit(result, description, end < 1, progress.part(end, 1))
     return _answer(evaluation, report, progress)

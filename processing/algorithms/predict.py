@@ -21,6 +21,7 @@ from ..reading.model import ModelInputs, Places
 from ..run import Run
 from ..text import tr
 from ..writing.class_styles import Classed
+from ..writing.expected_error import ExpectedError
 from ..writing.loading import present
 from ..writing.styles import Graded
 
@@ -98,6 +99,7 @@ class Predict(Algorithm):
             QgsProcessingParameterFeatureSink("OUTPUT", "Predictions"),
             "The features, with the predictions added.",
         )
+        ExpectedError.declare(self)
 
     def take_inputs(self, run: Run) -> None:
         self.places = Places(ModelInputs(run), run.source("INPUT"), run.progress)
@@ -109,7 +111,9 @@ class Predict(Algorithm):
             "of_rate": run.get("Boolean", "OF_RATE"),
             "applicability": run.get("Boolean", "APPLICABILITY"),
         }
-        layer = extend_features(run, self.places, Request("predictions", options), "OUTPUT")
+        request, expected = Request("predictions", options), ExpectedError()
+        layer = extend_features(run, self.places, request, "OUTPUT", expected.add)
+        expected.write(run)
         description = self.places.model.description
         if "pred_mean" in layer.names:
             title = tr("{}: predicted mean").format(description.target)

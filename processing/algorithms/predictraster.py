@@ -14,6 +14,7 @@ from ..run import Run
 from ..text import tr
 from ..writing import styles
 from ..writing.class_styles import Classed
+from ..writing.expected_error import ExpectedError
 from ..writing.geotiff import GeoTiff
 from ..writing.loading import present
 from .predict import declare_summaries, parse_quantiles
@@ -114,6 +115,7 @@ class PredictRaster(Algorithm):
                 ),
                 help,
             )
+        ExpectedError.declare(self)
 
     def take_inputs(self, run: Run) -> None:
         self.model = ModelInputs(run)
@@ -155,9 +157,12 @@ class PredictRaster(Algorithm):
             "of_rate": run.get("Boolean", "OF_RATE"),
             "applicability": "APPLICABILITY" in wanted,
         }
+        expected = ExpectedError()
         for tile in predict_tiles(run, self.model, self.area, Request("predictions", options)):
+            expected.add(tile.columns)
             for file in files:
                 file.write(tile)
+        expected.write(run)
         for name in wanted:
             title = layer_title(name, target, threshold)
             if name == "PROBABILITIES":

@@ -1,19 +1,27 @@
 from __future__ import annotations
 
-from qgis.core import QgsProcessingParameterFileDestination
+from qgis.core import (
+    Qgis,
+    QgsProcessingOutputNumber,
+    QgsProcessingParameterFileDestination,
+    QgsWkbTypes,
+)
 
 from ..algorithm import Algorithm
+from ..reading.map_cells import default_cells
 from ..reading.model import MODEL_FILTER
 from ..reading.training import TrainingInputs
 from ..run import Run
+from ..text import tr
 from ..writing import evaluation
 
 
 class Train(Algorithm):
     """Learns to predict a field from its location and covariates, and saves the model.
 
-    Only the layer and the target are needed. The scores come from rows that training held out at
-    random; use 'Validate' to test predictions into unsampled areas or later times.
+    Only the layer and the target are needed. MAP_RMSE is the error to expect over the default map.
+    The other scores come from rows that training held out at random, so they hold among the
+    samples; use 'Validate' to test predictions into unsampled areas or later times.
     """
 
     title, section = "Train a model", "train"
@@ -25,6 +33,7 @@ class Train(Algorithm):
             "The model file. It holds the training locations and values: share it only as you "
             "would share them.",
         )
+        self.addOutput(QgsProcessingOutputNumber("MAP_RMSE", tr("The RMSE to expect over the map")))
         evaluation.declare(self, all_rivals=False, by_default=False)
 
     def take_inputs(self, run: Run) -> None:
@@ -36,6 +45,10 @@ class Train(Algorithm):
         run.warm_up()
         arguments, ids, _ = self.inputs.read(run, run.progress.part(0, 0.05))
         progress = run.progress.part(0.05, 0.95)
+        if QgsWkbTypes.geometryType(self.inputs.source.wkbType()) == Qgis.GeometryType.Point:
+            arguments["cells"] = default_cells(
+                run, self.inputs, arguments["table"], arguments["origin"]
+            )
         answer = run.call(
             "train", progress, importance=run.given("IMPORTANCE"), **files, **arguments
         )
@@ -44,4 +57,8 @@ class Train(Algorithm):
         )
         run.feedback.pushInfo(f"The blend: {shares}.")
         evaluation.write(run, self.inputs.source, ids, answer)
+        description = answer["description"]
+        if "rmse" in description.scores:
+            run.results["MAP_RMSE"] = description.map_rmse or description.scores["rmse"]
+            run.feedback.pushInfo(description.map_error)
         run.feedback.pushInfo(f"The model file {model} holds the training locations and values.")

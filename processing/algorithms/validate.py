@@ -1,8 +1,10 @@
 from __future__ import annotations
 
 from qgis.core import (
+    Qgis,
     QgsProcessingOutputNumber,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterNumber,
 )
@@ -13,6 +15,7 @@ from ...core.errors import InputError
 from ..algorithm import Algorithm
 from ..options import DOUBLE, INTEGER
 from ..reading.features import find_field
+from ..reading.map_cells import cells_inside, default_cells
 from ..reading.training import TrainingInputs
 from ..run import Run
 from ..text import tr
@@ -24,8 +27,10 @@ class Validate(Algorithm):
 
     Classes are set beside logistic regression, indicator kriging and a forest.
 
-    Choose folds that resemble the use: random for filling in between samples, spatial blocks for
-    unsampled areas, groups for new stations or districts, and forward in time for forecasts.
+    Choose folds that resemble the use: matching a map area for a map, random for filling in between
+    samples, spatial blocks for unsampled areas, groups for new stations or districts, and forward
+    in time for forecasts. Rows that nearly share a place stay together, unless a field
+    divides them.
 
     For a target that is always positive, such as a price, the results include the assessors' ratio
     study: MEDIAN_RATIO, COD, PRD and PRB.
@@ -39,7 +44,7 @@ class Validate(Algorithm):
             QgsProcessingParameterEnum(
                 "SCHEME", "Folds", [tr(label) for label in SCHEMES.values()], False, 0
             ),
-            "How the rows are divided. The last three need a fold field.",
+            "How the rows are divided. Grouped, forward and given folds need a fold field.",
         )
         self.add(
             QgsProcessingParameterNumber(
@@ -59,6 +64,13 @@ class Validate(Algorithm):
             "For spatial blocks. By default there are about four blocks for each fold.",
             advanced=True,
         )
+        self.add(
+            QgsProcessingParameterFeatureSource(
+                "MAP_AREA", "Map area", [Qgis.ProcessingSourceType.VectorPolygon], optional=True
+            ),
+            "For folds that match a map area. By default it is where the rasters overlap or, with "
+            "none, the samples and a small margin.",
+        )
         for name, (label, _, _) in MEASURES.items():
             self.addOutput(QgsProcessingOutputNumber(name, tr(label)))
         evaluation.declare(self, all_rivals=True, by_default=True)
@@ -66,7 +78,13 @@ class Validate(Algorithm):
     def take_inputs(self, run: Run) -> None:
         self.inputs = inputs = TrainingInputs(run)
         name, field = list(SCHEMES)[run.get("Enum", "SCHEME")], run.get("String", "FOLD_FIELD")
-        if field and name in ("random", "blocks"):
+        self.area = run.source("MAP_AREA")
+        if self.area is not None and name != "map":
+            raise InputError(
+                f"The folds '{SCHEMES[name]}' would ignore the map area. Choose "
+                f"'{SCHEMES['map']}', or clear it."
+            )
+        if field and name in ("random", "blocks", "map"):
             raise InputError(
                 f"The folds '{SCHEMES[name]}' would ignore the fold field. Choose folds that use "
                 "it, or clear it."
@@ -84,6 +102,14 @@ class Validate(Algorithm):
         arguments, ids, values = self.inputs.read(
             run, run.progress.part(0, 0.02), also=self.scheme.field
         )
+        if self.area is not None:
+            self.scheme.cells = cells_inside(run, self.area, arguments["origin"]).coords
+        elif self.scheme.name == "map":
+            self.scheme.cells = default_cells(
+                run, self.inputs, arguments["table"], arguments["origin"]
+            ).coords
+        if self.scheme.cells is not None and not len(self.scheme.cells):
+            raise InputError("The map area is empty. Check its CRS, and that the rasters overlap.")
         progress = run.progress.part(0.02, 0.95)
         answer = run.call(
             "validate", progress, report=report, scheme=self.scheme, fold_values=values, **arguments
