@@ -72,7 +72,6 @@ class Kind:
     stages: str = ""  # the module in `training` with its own stages 4 and 5
     evaluation: str = "evaluation.Evaluation"  # MODULE.CLASS in `analysis`
     report: str = "report.html"
-    products: tuple[str, ...] = ()  # those of `worker/products.py` that it has; by default, all
 
 
 KINDS = {
@@ -99,7 +98,6 @@ KINDS = {
         stages="voting",
         evaluation="class_evaluation.ClassEvaluation",
         report="classes.html",
-        products=("predictions", "realisations", "interpretation"),
     ),
     "presence": Kind(
         "Presence (0 or 1)",

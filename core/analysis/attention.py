@@ -79,8 +79,9 @@ def _influence_of_place(model: Model, query: Query) -> sparse.csr_array:
 def links(model: Model, query: Query, coords: np.ndarray) -> dict[str, np.ndarray]:
     """One row for each (place, sample) pair, heaviest first within a place.
 
-    A sample is `near` if it would keep half of its influence whatever the place's covariates.
-    Otherwise it is `alike`, or `unlike` if it pulls the other way, as the far end of a slope does.
+    A sample is `near` if it lies at the place, or would keep half of its influence whatever the
+    place's covariates. Otherwise it is `alike`, or `unlike` if it pulls the other way, as the far
+    end of a slope does.
     """
     influence, weigher = model.influence(query), model.panel.able(Weighing)
     weight = _weights(model, query, influence)
@@ -91,13 +92,14 @@ def links(model: Model, query: Query, coords: np.ndarray) -> dict[str, np.ndarra
     own = kept = influence[place, sample]
     if model.encoding.coding.covariates:
         kept = _influence_of_place(model, query)[place, sample]
-    by_covariates = kept * np.sign(own) < np.abs(own) / 2
+    distance = model.encoding.space.distance(coords[place], model.coords[sample])
+    by_covariates = (kept * np.sign(own) < np.abs(own) / 2) & (distance > 0)
     return {
         "place": place,
         "sample_id": model.ids[sample],
         "weight": weight[place, sample],
         "influence": own,
-        "distance": model.encoding.space.distance(coords[place], model.coords[sample]),
+        "distance": distance,
         "value": model.y[sample],
         "attention": attention[place, sample] * (1 if weigher else np.nan),
         "rank": rank_within(place) + 1,

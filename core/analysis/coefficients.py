@@ -37,7 +37,7 @@ class LocalEffects:
 
     @torch.no_grad()
     def __init__(self, model: Model, pooled: bool = True, only: list[str] | None = None) -> None:
-        require_numbers(model, "Local coefficients")
+        require_numbers(model, "coefficients")
         if not model.settings.recipe.tuned:
             # A textbook coefficient does not flatten where the prediction meets a bound.
             target = replace(model.blend.target, bounds=Bounds())
@@ -85,7 +85,7 @@ class LocalEffects:
             Effect(
                 name,
                 float(effects[:, column].mean()),
-                float(effects[:, column].std()),
+                float((effects - effects[0])[:, column].std()),  # exactly 0 for a constant
                 np.percentile(effects[:, column], QUARTILES).tolist(),
                 float(np.mean(signs[:, column] > 0)),
                 float(np.mean(signs[:, column] < 0)),

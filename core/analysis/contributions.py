@@ -65,7 +65,7 @@ class Contributions:
 
     @torch.no_grad()
     def __init__(self, model: Model, background: int = 0) -> None:
-        require_numbers(model, "Contributions")
+        require_numbers(model, "contributions")
         coding, rng, rows = model.encoding.coding, np.random.default_rng(0), len(model.y)
         self.model, inputs = model, 1 + len(coding.names)
         own = whole_names([f"c_{name}" for name in coding.names], ["c_base", "c_location"])

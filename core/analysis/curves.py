@@ -60,7 +60,7 @@ def _asked(model: Model, typical: Query, covariate: Covariate) -> tuple[np.ndarr
 @torch.no_grad()
 def effect_curves(model: Model, names: list[str] | None = None) -> dict[str, Curve]:
     """By default, of every covariate."""
-    require_numbers(model, "Effect curves")
+    require_numbers(model, "effect curves")
     coding, errors, curves = model.encoding.coding, Errors(model), {}
     typical = at_samples(model, typical_rows(model, SAMPLES))
     covariates = {each.name: each for each in coding.covariates}

@@ -19,8 +19,8 @@ CANDIDATES = 2000  # samples, enough to choose a few dozen from
 def require_numbers(model: Model, what: str) -> None:
     if not model.blend.target.is_quantity:
         raise InputError(
-            f"{what} need a model of numbers, but this one predicts classes. To explain one "
-            "class, train on a field that is 1 for it and 0 for the others."
+            f"A model of classes has no {what}. To study one class, train on a field that is 1 "
+            "for it and 0 for the others."
         )
 
 

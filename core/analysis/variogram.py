@@ -3,7 +3,8 @@
     semivariance(a, b) = (value(a) - value(b))² / 2
     fitted(a, b)       = (C(a, a) + C(b, b)) / 2 - C(a, b) + noise
 
-The fitted one is read off the covariance function, whatever terms that has.
+The fitted one is read off the covariance function C, whatever terms that has. Before it is set
+beside the samples' own, the same trend is taken off it.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from ..ensemble.model import Model
 from ..members.abilities import Correlating
 from ..members.trend import linear_inputs
 from ..numerics import TINY
-from ..numerics.chunks import evenly
+from ..numerics.chunks import chunks, evenly
 from ..numerics.ridge import with_intercept
 from ..sizes import REGRESSED
 from ..storage.findings import Variogram
@@ -26,26 +27,28 @@ from ..storage.findings import Variogram
 BINS = 15
 REACH = 1 / 3  # of the survey's diagonal: longer pairs all come from its edges
 PAIRS = 20_000  # enough for each bin to a few percent, and quick beside a fit
+TREND_ROWS = 300  # enough to tell what a trend takes of a covariance
 LEVELS_OFF = 0.05  # the correlation that is left at the range
 PROBES = 8  # samples at which the covariance is read, as it may depend on their covariates
 LAGS = np.geomspace(1e-3, 1e3, 73)  # in the survey's own size
 DIRECTIONS = np.radians([0, 60, 120])  # three fix an ellipse
 
 
+def _singly(kriging: Correlating, points: Points) -> dict[str, torch.Tensor]:
+    """Each row's features as a batch of its own, so that the kernel takes pairs."""
+    return {name: each[:, None] for name, each in kriging.features(points).items()}
+
+
 def _fitted(kriging: Correlating, a: Points, b: Points) -> np.ndarray:
     """For each pair of rows, without the noise."""
 
-    def features(points: Points) -> dict[str, torch.Tensor]:
-        own = {name: each[:, None] for name, each in kriging.features(points).items()}
-        return own | {"linear": 0 * own["linear"][..., :1]}
-
-    one, other, between = features(a), features(b), kriging.kernel.between
+    one, other, between = _singly(kriging, a), _singly(kriging, b), kriging.kernel.between
     return array((between(one, one) + between(other, other)) / 2 - between(one, other))[:, 0, 0]
 
 
 def _nuggets(kriging: Correlating, points: Points) -> tuple[np.ndarray, np.ndarray]:
     """Each row's noise, and the variance that only rows at its site share."""
-    own = {name: each[:, None] for name, each in kriging.features(points).items()}
+    own = _singly(kriging, points)
     shared = kriging.kernel.among(own, own) - kriging.kernel.between(own, own)
     return array(own["noise"])[:, 0, 0], array(shared)[:, 0, 0]
 
@@ -64,11 +67,29 @@ def _pairs(model: Model, dimensions: int, reach: float) -> tuple[np.ndarray, np.
     return first[first != second], second[first != second]
 
 
+def _design(kriging: Correlating, points: Points) -> np.ndarray:
+    return array(with_intercept(linear_inputs(points, kriging.scale)))
+
+
 def _residuals(model: Model, kriging: Correlating) -> np.ndarray:
     samples, rows = model.panel.samples, evenly(len(model.y), REGRESSED)
-    design = array(with_intercept(linear_inputs(samples.points, kriging.scale)))
-    z = array(kriging.scale.forward(samples.y))
+    design, z = _design(kriging, samples.points), array(kriging.scale.forward(samples.y))
     return z - design @ np.linalg.lstsq(design[rows], z[rows], rcond=1e-6)[0]
+
+
+def _taken_by_trend(
+    kriging: Correlating, known: Points, points: Points, pairs: np.ndarray
+) -> np.ndarray:
+    """How much of each pair's semivariance goes with a linear trend fitted to the `known` rows."""
+    fit, theirs = np.linalg.pinv(_design(kriging, known), 1e-6), kriging.features(known)
+
+    def with_slopes(some: Points) -> np.ndarray:
+        return array(kriging.kernel.between(kriging.features(some), theirs)) @ fit.T
+
+    cross = np.vstack([with_slopes(points[rows]) for rows in chunks(len(points), 512)])
+    design, of_slopes = _design(kriging, points), fit @ with_slopes(known)
+    own = cross - design @ of_slopes / 2
+    return np.einsum("pc,pc->p", *(each[pairs[0]] - each[pairs[1]] for each in (design, own)))
 
 
 def _structure(kriging: Correlating, probes: Points, flat: bool) -> tuple[float, np.ndarray]:
@@ -118,6 +139,8 @@ def variogram(model: Model) -> Variogram | None:
     noise, shared = (e[position].reshape(2, -1).mean(0) for e in _nuggets(kriging, points[used]))
     apart = array(points.site)[first] != array(points.site)[second]
     fitted = _fitted(kriging, points[first], points[second]) + noise + shared * apart
+    known = points[evenly(len(points), max(TREND_ROWS, 4 * points.x.shape[1]))]
+    fitted -= _taken_by_trend(kriging, known, points[used], position.reshape(2, -1))
     nugget = float(np.add(*_nuggets(kriging, points[evenly(len(points), PAIRS // 20)])).mean())
     partial_sill, ranges = _structure(kriging, probes, flat=dimensions == 2)
     longest, shortest, bearing = _ellipse(ranges)

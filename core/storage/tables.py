@@ -11,6 +11,7 @@ from ..settings import OPTIONS
 from .findings import NETWORK, RATIOS, Effect, Findings, Regression, Variogram, Worth
 
 VARIOGRAM = "Variogram"
+LAGS_IN_SURVEY = 3  # the longest lag is a third of its diagonal
 ILL_CONDITIONED = 30  # the usual limit for a condition number
 
 
@@ -65,7 +66,9 @@ def variogram_table(found: Variogram) -> TextTable:
             ["Shortest over longest", f"{found.anisotropy:.2f}"],
         ],
         f"Of the kriging member, {_on_scale(found.scale)}, between places with the same "
-        "covariates. The sill includes the nugget. At the range, a correlation of 5% is left.",
+        "covariates. The sill includes the nugget. At the range, a correlation of 5% is left."
+        + " It lies beyond the survey, so the samples fix neither it nor the sill."
+        * (found.range > LAGS_IN_SURVEY * max(found.lags, default=math.inf)),
     )
 
 

@@ -33,7 +33,7 @@ THINNEST, PER_WEIGHT, WIDEST = 0.25, 4.5, 1.8  # millimetres
 CASING = 0.35  # a pale edge, so that a line shows on any colour
 TIMES_THE_MEAN = (0.5, 1, 2, 4)  # where the samples' sizes change
 INK = 900  # mm², about a thirtieth of a map: the samples' symbols share it
-USUAL_SIZES = 0.5, 2.0  # millimetres, for a sample of the mean weight
+USUAL_SIZES = 0.5, 2.4  # millimetres, for a sample of the mean weight
 
 
 def link_width(weight: float) -> float:

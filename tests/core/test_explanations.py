@@ -121,7 +121,7 @@ def test_classes_cannot_be_split_into_parts():
     x, y, coords = survey(60)
     model = DeepGNNWR("fast").fit(x, np.where(y > 10, "high", "low"), coords)
     assert "cnn" in model.description_.findings.worth
-    with pytest.raises(InputError, match="model of numbers"):
+    with pytest.raises(InputError, match="has no contributions"):
         model.contributions(x, coords)
 
 
@@ -158,6 +158,12 @@ def test_the_kriging_presets_variogram_agrees_with_independent_ones():
     theirs = Variogram(coords, y, n_lags=15, maxlag=longest, fit_method=None)
     np.testing.assert_allclose(found.observed, theirs.experimental, rtol=0.01)
     assert rmse(np.divide(found.fitted, found.observed), 1) < 0.2
+
+
+def test_the_fitted_variogram_loses_to_the_trend_what_the_samples_own_does():
+    x, y, coords = survey(200)
+    found = DeepGNNWR("fast").fit(x, y, coords).description_.findings.variogram
+    assert np.median(np.divide(found.fitted, found.observed)) == pytest.approx(1, abs=0.35)
 
 
 def test_the_ratio_study_on_a_worked_case():

@@ -47,7 +47,8 @@ class Weighting(nn.Module):
 
     def without(self, pathway: str) -> Weighting:
         """With the same parameters. Without attention, no key counts anywhere."""
-        module = copy.deepcopy(self)
+        shared = (*self.children(), *self.gate.children(), *self.parameters())
+        module = copy.deepcopy(self, {id(each): each for each in shared if each is not self.gate})
         module.gate.muted, module.uses_keys = pathway, self.uses_keys and pathway != "attention"
         return module
 
