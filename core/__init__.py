@@ -6,9 +6,10 @@ from .errors import GnnwrError, InputError, ModelFileError
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from .analysis.zoning import zones
     from .estimator import DeepGNNWR
 
-__all__ = ["DeepGNNWR", "GnnwrError", "InputError", "ModelFileError", "Settings"]
+__all__ = ["DeepGNNWR", "GnnwrError", "InputError", "ModelFileError", "Settings", "zones"]
 
 
 def __getattr__(name: str) -> Any:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> Any:
         from .estimator import DeepGNNWR
 
         return DeepGNNWR
+    if name == "zones":
+        from .analysis.zoning import zones
+
+        return zones
     raise AttributeError(name)

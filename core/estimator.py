@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .analysis.explaining import Explaining
 from .analysis.map_error import map_rmse
+from .analysis.sampling import Sampling
 from .analysis.summary import describe
 from .data.arrays import as_column, as_table
 from .data.geometry import split_places, transformed
@@ -36,7 +37,7 @@ from .training.fitting import fit
 COORDINATES = ("x", "y")
 
 
-class DeepGNNWR(Explaining, RegressorMixin, BaseEstimator):
+class DeepGNNWR(Explaining, Sampling, RegressorMixin, BaseEstimator):
     """Spatial regression that predicts a whole distribution at each place.
 
     Keyword arguments are the fields of `Settings`. `X` is an array, a data frame, a dict of

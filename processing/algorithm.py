@@ -23,6 +23,7 @@ GROUPS = {
     "train": "Train and validate",
     "predict": "Predict",
     "explain": "Explain",
+    "plan": "What to do next",
     "setup": "Set-up and examples",
 }
 

@@ -15,6 +15,7 @@ from ..analysis import attention as attention_links
 from ..analysis.coefficients import LocalEffects
 from ..analysis.evaluation import Evaluation, evaluate_fit
 from ..analysis.map_error import map_rmse
+from ..analysis.sampling_plan import SamplingPlan
 from ..analysis.summary import describe
 from ..analysis.validation import validate as cross_validate
 from ..data.schemes import Scheme
@@ -31,6 +32,7 @@ from ..storage.description import Description, Origin
 from ..storage.findings import Effect
 from ..training.fitting import fit
 from ..versions import versions
+from . import next_steps
 from .messages import Request
 from .products import PRODUCTS, Columns, Product, compute
 
@@ -171,6 +173,26 @@ def effects(progress: Progress, path: str, request: Request) -> list[Effect]:
     return cast(LocalEffects, _loaded(path).product(request)).summary()
 
 
+def sampling(
+    progress: Progress,
+    path: str,
+    tables: list[Table],
+    strict: list[str],
+    count: int,
+    threshold: float | None,
+    device: str,
+    report: str,
+) -> tuple[SamplingPlan, Columns]:
+    loaded = _loaded(path)
+    model = loaded.on(device, 0)
+    plan, chosen = next_steps.plan_samples(model, tables, strict, count, threshold, progress)
+    if report:
+        from ..report.sampling import write_plot
+
+        write_plot(report, plan, loaded.description.target, threshold)
+    return plan, chosen
+
+
 def some_samples(progress: Progress, path: str) -> np.ndarray:
     """Coordinates at which a raster can be compared with the values that training read."""
     coords = _loaded(path).model.coords
@@ -202,6 +224,8 @@ JOBS: dict[str, Callable[..., Any]] = {
         attention,
         leaning,
         effects,
+        sampling,
+        next_steps.zones,
         some_samples,
         check_units,
         check,

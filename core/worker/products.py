@@ -85,13 +85,16 @@ def _has_data(model: Model, table: Table, names: list[str], progress: Progress) 
     return valid
 
 
+def usable_rows(model: Model, table: Table, strict: list[str], progress: Progress) -> np.ndarray:
+    has_data = _has_data(model, table, strict, progress)
+    return np.flatnonzero(model.queries.predictable(table) & has_data)
+
+
 def compute(
     model: Model, product: Product, group: int, table: Table, strict: list[str], progress: Progress
 ) -> Columns:
     """A row that cannot be predicted gets NaN."""
-    rows = np.flatnonzero(
-        model.queries.predictable(table) & _has_data(model, table, strict, progress)
-    )
+    rows = usable_rows(model, table, strict, progress)
     if not len(rows):
         # One made-up place tells the columns' names.
         extras = {

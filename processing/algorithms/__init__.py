@@ -8,10 +8,12 @@ from .explain import Explain
 from .install import Install
 from .predict import Predict
 from .predictraster import PredictRaster
+from .sampling import Sampling
 from .selfcheck import SelfCheck
 from .simulate import Simulate
 from .train import Train
 from .validate import Validate
+from .zones import Zones
 
 ALGORITHMS = (
     Train,
@@ -23,6 +25,8 @@ ALGORITHMS = (
     Coefficients,
     Contributions,
     Explain,
+    Sampling,
+    Zones,
     ExampleData,
     Install,
     SelfCheck,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -145,7 +146,8 @@ class Area:
             advanced=True,
         )
 
-    def __init__(self, run: Run, model: ModelInputs) -> None:
+    def __init__(self, run: Run, model: ModelInputs | None, maps: Sequence[Grid] = ()) -> None:
+        """The grids of `maps` take the place of the covariates'. Give them, or a model."""
         self.context, self.scheduler = (
             run.context.transformContext(),
             run.get("String", "SCHEDULER").strip(),
@@ -154,7 +156,8 @@ class Area:
         size, metres = run.number("CELL_SIZE") or 0, run.number("CELL_METRES") or 0
         if size and metres:
             raise InputError("Give the cell size in the CRS's units or in metres, but not both.")
-        grids = [raster.grid for raster in model.all_rasters]
+        grids = list(maps) or [raster.grid for raster in (model.all_rasters if model else ())]
+        usual = model.crs if model else grids[0].crs
         finest = min(
             grids,
             key=lambda grid: grid.window(grid.width // 2, grid.height // 2, 1, 1).areas(
@@ -162,17 +165,14 @@ class Area:
             )[0],
             default=None,
         )
-        if (
-            finest
-            and (size or metres)
-            and finest.crs.isGeographic()
-            and not model.crs.isGeographic()
-        ):
+        if finest and (size or metres) and finest.crs.isGeographic() and not usual.isGeographic():
             finest = None  # a cell size is then meant in the samples' units, not in degrees
-        crs = finest.crs if finest else model.crs
+        crs = finest.crs if finest else usual
         boxes = self._limits(run, grids, crs)
-        samples = model.description.origin.extent or model.description.bounds
-        corners = np.array(boxes or [around_samples(samples, model.crs.isGeographic())])
+        corners = np.array(boxes)
+        if model and not boxes:
+            samples = model.description.origin.extent or model.description.bounds
+            corners = np.array([around_samples(samples, usual.isGeographic())])
         bounds = (*corners[:, :2].max(0).tolist(), *corners[:, 2:].min(0).tolist())
         if finest and not (size or metres):
             self.grid = finest.covering(bounds)
@@ -181,6 +181,17 @@ class Area:
             left, top = (bounds[0], bounds[3]) if boxes else (0, 0)
             self.grid = Grid(crs, left, top, cell[0], cell[1], 0, 0).covering(bounds)
 
+    def strict(self, model: ModelInputs) -> list[str]:
+        """The covariates whose undeclared no-data values leave a cell empty."""
+        numeric = [name for name in model.bands if name not in model.class_names]
+        return [] if self.fills_gaps else numeric
+
+    def cells_of(self, part: Grid) -> np.ndarray:
+        """The numbers of those of its cells that lie in the mask, and on Earth."""
+        inside = self.mask.contains(part) if self.mask else np.ones(part.width * part.height, bool)
+        pole = 90 if part.crs.isGeographic() else np.inf
+        return np.flatnonzero(inside & (np.abs(part.centres()[:, 1]) <= pole))
+
     def _limits(self, run: Run, grids: list[Grid], crs: Crs) -> list[Bounds]:
         """The boxes whose overlap is mapped. Also reads the mask."""
         wraps, worlds = crs.isGeographic(), [grid for grid in grids if _is_global(grid)]
@@ -188,12 +199,13 @@ class Area:
         middle = next((_middle(box) for box in boxes if wraps and box != EVERYWHERE), None)
         if middle is not None:
             boxes = [_turned(box, middle) for box in boxes]
-        self.mask = None
+        self.mask = self.outline = None
         if (mask := run.source("MASK")) is not None:
             polygons = [each for each in polygons_in(mask, crs, run, middle) if not each.isEmpty()]
             if not polygons:
                 raise InputError(f"The mask '{mask.sourceName()}' has no polygons.")
-            self.mask = Outline(QgsGeometry.collectGeometry(polygons))
+            self.outline = QgsGeometry.collectGeometry(polygons)
+            self.mask = Outline(self.outline)
             boxes.append(_bounds(self.mask.box))
         if run.given("EXTENT"):
             extent = _bounds(run.get("Extent", "EXTENT"))

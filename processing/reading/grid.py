@@ -92,24 +92,25 @@ class Grid:
         y = self.top - (np.arange(self.height) + 0.5) * self.dy
         return np.column_stack([np.tile(x, self.height), np.repeat(y, self.width)])
 
-    def areas(self, context: QgsCoordinateTransformContext) -> np.ndarray:
-        """Each cell's true area in square metres, or in square map units without a CRS."""
+    def measured(
+        self, shapes: list[QgsGeometry], context: QgsCoordinateTransformContext
+    ) -> list[float]:
+        """The shapes' true areas in square metres, or in square map units without a CRS."""
         if not self.crs.isValid():
-            return np.full(self.width * self.height, self.dx * self.dy)
+            return [shape.area() for shape in shapes]
         measure = QgsDistanceArea()
         measure.setSourceCrs(self.crs, context)
         measure.setEllipsoid(self.crs.ellipsoidAcronym())
-        cells = (
-            QgsRectangle(*self.window(self.width // 2, row, 1, 1).bounds)
-            for row in range(self.height)
-        )
-        rows = [
-            measure.convertAreaMeasurement(
-                measure.measureArea(QgsGeometry.fromRect(c)), Qgis.AreaUnit.SquareMeters
-            )
-            for c in cells
+        return [
+            measure.convertAreaMeasurement(measure.measureArea(shape), Qgis.AreaUnit.SquareMeters)
+            for shape in shapes
         ]
-        return np.repeat(rows, self.width)
+
+    def areas(self, context: QgsCoordinateTransformContext) -> np.ndarray:
+        """Each cell's, as `measured`."""
+        boxes = (self.window(self.width // 2, row, 1, 1).bounds for row in range(self.height))
+        cells = [QgsGeometry.fromRect(QgsRectangle(*box)) for box in boxes]
+        return np.repeat(self.measured(cells, context), self.width)
 
 
 class Outline:

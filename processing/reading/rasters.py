@@ -186,7 +186,7 @@ class Raster:
         return np.where(empty, np.nan, values)
 
 
-def _as_raster(layer: QgsMapLayer, run: Run) -> QgsRasterLayer:
+def as_raster(layer: QgsMapLayer, run: Run) -> QgsRasterLayer:
     """Given only a path, Processing opens a NetCDF or a GeoPackage as a vector or a mesh."""
     name, source = layer.name(), layer.source()
     if not isinstance(layer, QgsRasterLayer):
@@ -210,7 +210,7 @@ def take_rasters(run: Run, usual_crs: Crs) -> list[Raster]:
     if len(names) != len(layers) or not all(names):
         raise InputError(f"There are {len(layers)} rasters, so give {len(layers)} names for them.")
     return [
-        Raster(_as_raster(layer, run), name, usual_crs, run)
+        Raster(as_raster(layer, run), name, usual_crs, run)
         for layer, name in zip(layers, names, strict=True)
     ]
 

@@ -34,7 +34,7 @@ from .destinations import Destination
 from .failures import checked
 
 NUMBER, WHOLE, TEXT = QMetaType.Type.Double, QMetaType.Type.LongLong, QMetaType.Type.QString
-_WHOLE_COLUMNS = ("fold", "cluster", "outside", "suspect", CLASS)
+_WHOLE_COLUMNS = ("fold", "cluster", "outside", "suspect", "rank", CLASS)
 # The start of a text that a spreadsheet would run. In an XLSX file, a text cell is never run.
 _FORMULA = {".csv": re.compile(r"\s*[=+@-]"), ".ods": re.compile(r"of:=")}
 
