@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import accuracy, known_truth, speed, surveys
+from . import accuracy, classes, known_truth, speed, surveys
 from .jobs import Bench
 
 SECTIONS = {
@@ -14,6 +14,7 @@ SECTIONS = {
         accuracy.untuned,
         accuracy.counts_and_time,
         surveys.surveys,
+        classes.classes,
         known_truth.synthetic,
         known_truth.shapes,
         known_truth.walker_lake,

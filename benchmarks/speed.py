@@ -96,8 +96,13 @@ def cells(_: Path, name: str, neighbours: int = 24) -> Result:
     return {"seconds": time.perf_counter() - start}
 
 
-def _process(algorithm: str, **parameters: Any) -> float:
-    words = " ".join(f"'--{name}={value}'" for name, value in parameters.items())
+def process(algorithm: str, **parameters: Any) -> float:
+    """Its seconds. A list repeats its parameter."""
+    words = " ".join(
+        f"'--{name}={each}'"
+        for name, value in parameters.items()
+        for each in (value if isinstance(value, list) else [value])
+    )
     start = time.perf_counter()
     subprocess.run(
         ["make", "-s", "-C", ROOT, "process", f"ARGS=run deepgnnwr:{algorithm} {words}"], check=True
@@ -124,10 +129,10 @@ def through_qgis(folder: Path, dataset: str, preset: int, cell_count: int) -> Re
             "FIELDS": ";".join(train.covariates),
         }
         inputs["CATEGORICAL"] = ",".join(train.categorical)
-        seconds = _process("train", **inputs, PRESET=preset, MODEL=scratch / "m.gnnwr")
+        seconds = process("train", **inputs, PRESET=preset, MODEL=scratch / "m.gnnwr")
         if cell_count:
             area = {"EXTENT": "450000,550000,5000000,5100000", "CELL_SIZE": SIDE / cell_count**0.5}
-            seconds = _process(
+            seconds = process(
                 "predictraster",
                 MODEL=scratch / "m.gnnwr",
                 **area,

@@ -65,6 +65,8 @@ class Kind:
     subject: str = "the variation"  # what R² is a share of
     needs_network: bool = False
     plain: str = "automatic"  # the kind that a textbook method gets when it is set beside this one
+    for_words: str = ""  # the kind that takes its place for a target of words
+    for_presence: str = ""  # and for one of 0 and 1, if the recipe can give it probabilities
     offered: bool = True  # if not, only Automatic chooses it
     # Keys of `analysis/methods.py`. Training is scored beside the first, and Validate beside all.
     rivals: tuple[str, ...] = ("OLS", "GWR", "KRIGING", "FOREST")
@@ -75,7 +77,13 @@ class Kind:
 
 
 KINDS = {
-    "automatic": Kind("Automatic", "automatic.Automatic", _NUMBER_SCORES),
+    "automatic": Kind(
+        "Automatic",
+        "automatic.Automatic",
+        _NUMBER_SCORES,
+        for_words="classes",
+        for_presence="presence",
+    ),
     "none": Kind("None (same spread everywhere)", "continuous.SameSpread", _NUMBER_SCORES),
     "gaussian": Kind("Gaussian", "continuous.Gaussian", _NUMBER_SCORES),
     "mixture": Kind("Mixture", "continuous.Mixed", _NUMBER_SCORES, needs_network=True),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from qgis.core import QgsFeature
 
+from ..core.data.columns import are_gaps
 from ..core.data.table import Table
 from ..core.progress import Progress
 from ..core.worker.messages import Request
@@ -56,14 +57,19 @@ def extend_features(
     return layer or ExtendedLayer(run, output, places.source, list(ask([], run.progress)), labels)
 
 
-def _note_gaps(gaps: Counter[str], cells: int, filled: bool, progress: Progress) -> None:
+def _note_gaps(
+    gaps: Counter[str], cells: int, filled: bool, model: ModelInputs, progress: Progress
+) -> None:
     outcome = (
         "There it is estimated, and the variance is wider."
         if filled
         else "They stay empty, unless 'Fill gaps in the rasters' (FILL_GAPS) is ticked."
     )
     for name, count in gaps.items():
-        progress.note(f"The raster '{name}' has no data in {count:,} of {cells:,} cells. {outcome}")
+        source = "raster" if name in model.bands else "covariate"
+        progress.note(
+            f"The {source} '{name}' has no data in {count:,} of {cells:,} cells. {outcome}"
+        )
 
 
 def predict_tiles(
@@ -94,9 +100,10 @@ def predict_tiles(
         points = part.centres()[cells]
         sampled = model.sample(points, grid.crs, run.progress.part(0, 0))
         valid = np.abs(points[:, 1]) <= (90 if grid.crs.isGeographic() else np.inf)
-        empty = {name: valid & np.isnan(values) for name, values in sampled.items()}
+        empty = {name: valid & are_gaps(values) for name, values in sampled.items()}
         # Without a mask, the rasters' common outline is the study area rather than a gap.
-        inside = valid if area.mask or area.fills_gaps else ~np.all([*empty.values()], 0) & valid
+        outlined = model.bands and not (area.mask or area.fills_gaps)
+        inside = valid & ~np.all([empty[name] for name in model.bands], 0) if outlined else valid
         wanted += int(inside.sum())
         gaps.update({name: int((each & inside).sum()) for name, each in empty.items()})
         if not area.fills_gaps:
@@ -120,7 +127,7 @@ def predict_tiles(
         for (column, row, part), some, columns in zip(batch, cells, answers, strict=True):
             predicted += len(some)
             yield Tile(column, row, part, some, columns)
-    _note_gaps(+gaps, wanted, area.fills_gaps, run.progress)
+    _note_gaps(+gaps, wanted, area.fills_gaps, model, run.progress)
     if not predicted:
         run.progress.note(
             "No cell could be predicted: the rasters have no data there, or the mask covers none."

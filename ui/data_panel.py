@@ -7,6 +7,7 @@ from qgis.core import (
     QgsApplication,
     QgsFieldModel,
     QgsFieldProxyModel,
+    QgsIconUtils,
     QgsMapLayer,
     QgsProject,
     QgsRasterLayer,
@@ -21,8 +22,10 @@ from ..processing.text import tr
 from . import widgets
 from .map_group import is_output
 from .state import DataChoice
+from .vector_choice import offers
 
-_KEY, _IS_RASTER = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
+# A row's key, and the list of `DataChoice` that holds it when it is ticked.
+_KEY, _LIST = Qt.ItemDataRole.UserRole, Qt.ItemDataRole.UserRole + 1
 _ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
@@ -61,7 +64,7 @@ class DataPanel(QWidget):
         layout.addWidget(
             widgets.hint(
                 tr(
-                    "Tick any fields and rasters that help to explain the target. Location is "
+                    "Tick any fields and layers that help to explain the target. Location is "
                     "always used."
                 )
             )
@@ -127,7 +130,7 @@ class DataPanel(QWidget):
         icon = QgsApplication.getThemeIcon("mIconRaster.svg")
         for raster in sorted(layers, key=lambda layer: layer.name().lower()):
             if isinstance(raster, QgsRasterLayer) and raster.width() and raster not in outputs:
-                self._add(raster.id(), raster.name(), icon, chosen, is_raster=True, numeric=True)
+                self._add(raster.id(), raster.name(), icon, chosen, "rasters", numeric=True)
         if (layer := self.layer.currentLayer()) is None:
             return
         fields = layer.fields()
@@ -138,11 +141,19 @@ class DataPanel(QWidget):
             ):
                 numeric = field.isNumeric() or field.type() == QMetaType.Type.QString
                 self._add(
-                    field.name(), field.name(), fields.iconForField(index), chosen, False, numeric
+                    field.name(),
+                    field.name(),
+                    fields.iconForField(index),
+                    chosen,
+                    "fields",
+                    numeric,
                 )
+        for offer in offers(self.project, layer):
+            icon = QgsIconUtils.iconForLayer(offer.layer)
+            self._add(offer.key, offer.label, icon, chosen, "vectors", bool(offer.field))
 
     def _add(
-        self, key: str, name: str, icon: QIcon, chosen: DataChoice, is_raster: bool, numeric: bool
+        self, key: str, name: str, icon: QIcon, chosen: DataChoice, among: str, numeric: bool
     ) -> None:
         used, coded, row = (
             QTableWidgetItem(icon, name),
@@ -150,8 +161,8 @@ class DataPanel(QWidget):
             self.covariates.rowCount(),
         )
         used.setData(_KEY, key)
-        used.setData(_IS_RASTER, is_raster)
-        used.setCheckState(_ON if key in (chosen.rasters if is_raster else chosen.fields) else _OFF)
+        used.setData(_LIST, among)
+        used.setCheckState(_ON if key in getattr(chosen, among) else _OFF)
         if numeric:
             coded.setCheckState(_ON if key in chosen.classes else _OFF)
             coded.setToolTip(
@@ -168,7 +179,7 @@ class DataPanel(QWidget):
         for row in range(self.covariates.rowCount()):
             used, coded = self.covariates.item(row, 0), self.covariates.item(row, 1)
             if used.checkState() == _ON:
-                (chosen.rasters if used.data(_IS_RASTER) else chosen.fields).append(used.data(_KEY))
+                getattr(chosen, used.data(_LIST)).append(used.data(_KEY))
             if coded.checkState() == _ON:
                 chosen.classes.append(used.data(_KEY))
         chosen.extras = {

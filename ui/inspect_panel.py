@@ -10,6 +10,7 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from ..core.errors import GnnwrError
+from ..core.labels import probability_name
 from ..core.naming import quantile_name, whole_names
 from ..core.readable import readable
 from ..processing.text import tr
@@ -18,10 +19,11 @@ from . import widgets
 from .links_view import LinksView
 from .map_tool import InspectTool
 from .plan import Plan
-from .plots import DistributionPlot
+from .plots import DistributionPlot, ShareBars
 from .runner import Results, Runner, Step
 
 PERCENTS = range(1, 100)
+MOST_CLASSES = 6  # shown for one place
 
 
 class InspectPanel(QWidget):
@@ -40,7 +42,7 @@ class InspectPanel(QWidget):
         self.pick.setCheckable(True)
         self.centre = widgets.button(tr("Map centre"), lambda: self.inspect(canvas.center()))
         self.summary, self.plot = widgets.label(), DistributionPlot()
-        self.listing = LinksView()
+        self.listing, self.classes = LinksView(), ShareBars(tr("Probabilities of the classes"))
         self.samples = self.listing.table
         self.point: QgsPointXY | None = None
         self.keep = widgets.button(tr("Keep as a layer"), self._keep)
@@ -49,7 +51,7 @@ class InspectPanel(QWidget):
         buttons.addWidget(self.pick, 1)
         buttons.addWidget(self.centre)
         layout.addLayout(buttons)
-        for widget in (self.summary, self.plot, self.listing, self.keep):
+        for widget in (self.summary, self.plot, self.classes, self.listing, self.keep):
             layout.addWidget(widget, int(widget is self.listing) * 100)
         layout.addStretch(1)
 
@@ -70,7 +72,7 @@ class InspectPanel(QWidget):
             if has_model
             else tr("Press Run, or load a model, first.")
         )
-        for widget in (self.plot, self.listing, self.keep):
+        for widget in (self.plot, self.classes, self.listing, self.keep):
             widget.hide()
         for widget in (self.pick, self.centre):
             widget.setEnabled(has_model)
@@ -109,23 +111,32 @@ class InspectPanel(QWidget):
 
     def _show_distribution(self, results: Results) -> None:
         feature = next(self.runner.context.takeResultLayer(results["OUTPUT"]).getFeatures())
-        names = whole_names(
-            ["pred_mean", *map(quantile_name, PERCENTS)], self.place.fields().names()
-        )
-        mean, *quantiles = (feature[name] for name in names.values())
-        self.plot.setVisible(isinstance(mean, float))
-        if not isinstance(mean, float):
+        labels = self.asked.description.labels if self.asked.description else []
+        wanted = [*map(probability_name, labels)] or ["pred_mean", *map(quantile_name, PERCENTS)]
+        values = [
+            feature[name] for name in whole_names(wanted, self.place.fields().names()).values()
+        ]
+        predicted = isinstance(values[0], float)
+        self.plot.setVisible(predicted and not labels)
+        self.classes.setVisible(predicted and bool(labels))
+        if not predicted:
             self.summary.setText(
                 tr("This feature lacks its time or exposure, so it cannot be predicted.")
             )
             return
         where = tr("Here") if self.feature_id is None else tr("Feature {}").format(self.feature_id)
-        numbers = map(readable, (mean, quantiles[4], quantiles[94]))
-        lines = [tr("{}: {}\n90% likely between {} and {}").format(where, *numbers)]
+        if labels:
+            ranked = sorted(zip(labels, values, strict=True), key=lambda each: -each[1])
+            lines = [tr("{}: most likely {}").format(where, ranked[0][0])]
+            self.classes.show_shares(dict(ranked[:MOST_CLASSES]))
+        else:
+            mean, *quantiles = values
+            numbers = map(readable, (mean, quantiles[4], quantiles[94]))
+            lines = [tr("{}: {}\n90% likely between {} and {}").format(where, *numbers)]
+            self.plot.show_distribution(quantiles, mean)
         if self.unknown:
             lines.append(tr("Unknown here: {}").format(", ".join(self.unknown)))
         self.summary.setText("\n".join(lines))
-        self.plot.show_distribution(quantiles, mean)
 
     def _show_links(self, results: Results) -> None:
         self.links = self.runner.context.takeResultLayer(results["OUTPUT"])

@@ -80,7 +80,7 @@ class LinksView(QWidget):
             rows.append(
                 [
                     str(each["sample_id"] if QgsVariantUtils.isNull(name) else name),
-                    readable(each["value"]),
+                    value if isinstance(value := each["value"], str) else readable(value),
                     f"{each[self.field]:.1%}",
                     f"{each['influence']:+.3f}",
                     readable(each["distance"]),

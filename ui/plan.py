@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import csv
-import io
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +17,24 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 
 from ..core.data.columns import as_numbers
+from ..core.data.target_cells import kind_for
 from ..core.errors import InputError
+from ..core.kinds import KINDS, Kind
 from ..core.naming import match_names
 from ..core.settings import Settings
 from ..core.storage.description import Description
 from ..processing.options import as_parameters
 from ..processing.reading.bands import possible_names
+from ..processing.reading.features import as_column
 from ..processing.reading.model import parse_constants
 from ..processing.text import tr
+from . import vector_choice
 from .map_group import is_output
 from .runner import Step
 from .state import State
 
 ATTENTION_PLACES = 9
+MOST_VALUES = 5000  # of the target, enough to tell words from numbers
 
 
 def maps_features(layer: QgsVectorLayer | None) -> bool:
@@ -80,6 +84,29 @@ class Plan:
         return found
 
     @property
+    def vectors(self) -> dict[str, vector_choice.Offer]:
+        """The ticked ones by their keys. For a trained model: one for each covariate, by name."""
+        ticked = self.state.data.vectors
+        if self.description:
+            return vector_choice.for_model(self.project, ticked, self.description)
+        offered = vector_choice.offers(self.project, self.layer)
+        return {each.key: each for each in offered if each.key in ticked}
+
+    @property
+    def kind(self) -> Kind:
+        """Of the model, or of the one that the target's values will give."""
+        if self.description:
+            return self.description.kind
+        settings, data, layer = Settings(**self.state.settings), self.state.data, self.layer
+        if layer is None or (index := layer.fields().lookupField(data.target)) < 0:
+            return KINDS[settings.distribution]
+        values = layer.uniqueValues(index, MOST_VALUES)
+        if data.selected_only:
+            values = {feature[index] for feature in layer.getSelectedFeatures()}
+        cells = as_column(layer.fields()[index], list(values))
+        return KINDS[kind_for(cells, settings.distribution, settings.recipe)]
+
+    @property
     def _samples(self) -> QgsProcessingFeatureSourceDefinition | str:
         data = self.state.data
         selected = data.selected_only and self.layer and self.layer.selectedFeatureCount()
@@ -100,11 +127,14 @@ class Plan:
         names = {name: name for name in data.fields} | {
             layer.id(): layer.name() for layer in self.rasters
         }
+        vectors = list(self.vectors.values())
+        names |= vector_choice.covariate_names(vectors, [data.target, *names.values()])
         parameters = {
             "INPUT": self._samples,
             "TARGET": data.target,
             "FIELDS": data.fields,
             **self._raster_parameters(),
+            **vector_choice.parameters(vectors, training=True),
             "CATEGORICAL": ",".join(names[key] for key in data.classes if key in names),
             "LINES": data.lines,
             **{role.upper(): name for role, name in data.extras.items()},
@@ -126,6 +156,7 @@ class Plan:
             return []
         offered = [
             *(name for layer in self.rasters for name in possible_names(layer)),
+            *self.vectors,
             *parse_constants(self._constants(constants), description.columns),
             *places.fields().names(),
         ]
@@ -147,6 +178,7 @@ class Plan:
         parameters = {
             "MODEL": self.model,
             **self._raster_parameters(),
+            **vector_choice.parameters(self.vectors.values()),
             "CONSTANTS": "; ".join(filter(None, given)),
             "WHEN": "" if not time or has_own_time else self.state.maps.when or self._latest(time),
             "CHECK_UNITS": None if self.state.maps.check_units else False,
@@ -157,9 +189,9 @@ class Plan:
 
     def _raster_parameters(self) -> dict[str, Any]:
         """The names are spelled out, since a copied command knows only the files' names."""
-        rasters, names = self.rasters, io.StringIO()
-        csv.writer(names, lineterminator="").writerow(layer.name() for layer in rasters)
-        return {"RASTERS": [layer.id() for layer in rasters], "RASTER_NAMES": names.getvalue()}
+        rasters = self.rasters
+        names = vector_choice.as_list(layer.name() for layer in rasters)
+        return {"RASTERS": [layer.id() for layer in rasters], "RASTER_NAMES": names}
 
     def _latest(self, field: str) -> str:
         if self.layer is None or (index := self.layer.fields().lookupField(field)) < 0:
@@ -172,11 +204,19 @@ class Plan:
             return texts[np.nan_to_num(as_numbers(field, texts), nan=-np.inf).argmax()]
         return str(latest)
 
+    @cached_property
+    def surfaces(self) -> list[str]:
+        """The outputs of `predictraster` to map, and FADE. Only a number has a spread."""
+        extra, outputs = self.state.maps.extra, self.kind.outputs
+        if "MEAN" in outputs:
+            return ["MEAN", "VARIANCE", *extra]
+        return [*outputs, *(name for name in extra if name in ("FADE", "APPLICABILITY"))]
+
     def mapping(self) -> list[Step]:
-        maps = self.state.maps
+        maps, surfaces = self.state.maps, self.surfaces
         summaries = {
-            "QUANTILES": maps.quantiles if "QUANTILE_BANDS" in maps.extra else None,
-            "THRESHOLD": maps.threshold if "EXCEEDANCE" in maps.extra else None,
+            "QUANTILES": maps.quantiles if "QUANTILE_BANDS" in surfaces else None,
+            "THRESHOLD": maps.threshold if "EXCEEDANCE" in surfaces else None,
         }
         at_features = self.model_parameters(self.layer, constants=False)
         if maps_features(self.layer):
@@ -188,7 +228,8 @@ class Plan:
             steps = [Step("predict", at_features | _given(summaries) | outputs)]
             places = at_features | {"INPUT": self._samples}
         else:
-            names = ["MEAN", "VARIANCE", *("SD" if name == "FADE" else name for name in maps.extra)]
+            names = [name for name in surfaces if name != "FADE"]
+            names += ["SD"] * ("FADE" in surfaces and "MEAN" in surfaces)
             outputs = {name: str(self.folder / f"{name.lower()}.tif") for name in names}
             area = {
                 "CELL_METRES" if maps.cell_in_metres else "CELL_SIZE": maps.cell_size or None,

@@ -64,7 +64,9 @@ class ResultsPanel(QWidget):
             self.note(decision)
         widgets.fill(self.scores, rows)
         self.scores.setToolTip(
-            tr(
+            tr("The Brier score and the log loss judge the probabilities; lower is better.")
+            if description.labels
+            else tr(
                 "RMSE and CRPS are errors in the target's units, so lower is better. CRPS judges "
                 "the whole distribution. The 90% intervals should cover about 90% of the rows."
             )

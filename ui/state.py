@@ -28,9 +28,10 @@ class DataChoice:
     target: str = ""
     fields: list[str] = field(default_factory=list)
     rasters: list[str] = field(default_factory=list)
-    classes: list[str] = field(default_factory=list)  # field names and raster ids
+    classes: list[str] = field(default_factory=list)  # of fields, rasters and vectors alike
     extras: dict[str, str] = field(default_factory=dict)  # the time, exposure and order fields
     lines: str = ""
+    vectors: list[str] = field(default_factory=list)  # keys of `vector_choice.Offer`
     more_targets: list[str] = field(default_factory=list)
 
     def for_each_target(self) -> list[DataChoice]:

@@ -39,6 +39,10 @@ def is_text(values: np.ndarray) -> bool:
     return values.dtype == object
 
 
+def are_gaps(values: np.ndarray) -> np.ndarray:
+    return values == "" if is_text(values) else np.isnan(values)
+
+
 def _plain(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")
 

@@ -1,7 +1,7 @@
-"""A model of classes: the members' probabilities, calibrated and pooled.
+"""A model of classes: the members' probabilities, pooled and calibrated.
 
-    opinion(member) = softmax(power log p + slope p)
-    near = softmax(sharpness log Σ share(member) opinion(member))
+    pool = Σ share(member) p(member)
+    p ∝ pool ** power × exp(slope pool) × overall ** favour
 
 Held-out rows lie among the samples, and say nothing of places far from them. There the vote fades
 to the plain mean of the members that follow the covariates and the overall shares.
@@ -40,29 +40,28 @@ def positive(rough: Tensor, floor: Tensor) -> Tensor:
     return lifted / lifted.sum(-1, keepdim=True)
 
 
-@stored("vote", "target shares nearness floor power slope sharpness")
+@stored("vote", "target shares nearness floor power slope favour")
 @dataclass(frozen=True)
 class Vote:
     target: Classes
     shares: Profile  # of the members: near the samples at its start, and far from them at its end
     nearness: Profile
-    floor: Any  # these three have a value for each member
-    power: Any
-    slope: Any
-    sharpness: Any
+    floor: Tensor | float
+    power: Tensor | float
+    slope: Tensor | float
+    favour: Tensor | float  # for the common classes
 
     def asked(self, query: Query) -> Tensor:
         return self.shares(query.distance) > 0
 
     def __call__(self, members: Estimate, query: Query) -> Estimate:
-        floor, power, slope, sharpness = (
-            torch.as_tensor(each)[:, None]
-            for each in (self.floor, self.power, self.slope, self.sharpness)
+        floor, power, slope, favour = map(
+            torch.as_tensor, (self.floor, self.power, self.slope, self.favour)
         )
         overall = torch.tensor(self.target.scale.shares)
         plain = positive(members.mean, floor * overall.sqrt())
-        opinions = (power * plain.log() + slope * plain).softmax(-1)
-        near = (sharpness * (self.shares.values[0] @ opinions).log()).softmax(-1)
+        pool = self.shares.values[0] @ plain
+        near = (power * pool.log() + slope * pool + favour * overall.log()).softmax(-1)
         far = self.shares.values[-1] @ plain
         pooled = torch.lerp(far, near, self.nearness(query.distance)[:, None])
         sure = (1 + GAP_DOUBT * query.gap[:, None]).rsqrt()

@@ -18,7 +18,21 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:4]) + " and others" * (len(names) > 4)
 
 
-@stored("origin", "layer crs extent model_crs metres_per_unit rasters dates band_names class_names")
+@stored("from_vector", "layer field outside")
+@sent("FromVector")
+@dataclass
+class FromVector:
+    """A covariate that came from a vector layer."""
+
+    layer: str
+    field: str = ""  # of the polygon around a place; none for the distance to the nearest feature
+    outside: str = ""  # the class of a place in no polygon; none for a gap
+
+
+@stored(
+    "origin",
+    "layer crs extent model_crs metres_per_unit rasters dates band_names class_names vectors",
+)
 @sent("Origin")
 @dataclass
 class Origin:
@@ -34,6 +48,7 @@ class Origin:
     band_names: dict[str, str] = field(default_factory=dict)  # of the covariates from stacks
     # For each covariate whose raster had an attribute table: the class name of each code.
     class_names: dict[str, dict[str, str]] = field(default_factory=dict)
+    vectors: dict[str, FromVector] = field(default_factory=dict)  # by covariate
 
 
 @stored(

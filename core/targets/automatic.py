@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 from torch import Tensor
 
 from ..codec import stored
@@ -13,8 +12,7 @@ from ..numerics.interpolation import Profile
 from ..numerics.priors import Prior
 from ..progress import Progress
 from ..settings import Settings
-from .base import Target, is_presence
-from .classes import are_words
+from .base import Target
 from .continuous import Gaussian, Mixed
 from .curve import SCORES, standardised
 from .levels import Levels, are_grades
@@ -32,12 +30,6 @@ class Automatic(Mixed):
 
     skew: Profile = field(default_factory=lambda: Profile.constant(0))
     tail: Profile = field(default_factory=lambda: Profile.constant(1))
-
-    @classmethod
-    def kind_for(cls, cells: np.ndarray, settings: Settings) -> str:
-        if (settings.recipe.tuned or settings.recipe.linked) and is_presence(cells):
-            return "presence"
-        return "classes" if are_words(cells) and not is_presence(cells) else settings.distribution
 
     @classmethod
     def learn(

@@ -13,6 +13,7 @@ from torch import Tensor
 from ..data import columns
 from ..data.points import Estimate, Query, Samples
 from ..data.table import Table
+from ..data.target_cells import is_presence
 from ..errors import InputError
 from ..naming import quantile_name
 from ..numerics.interpolation import Profile
@@ -25,7 +26,6 @@ from .scores import SCORED_LEVELS, score
 
 # What is scored: the mean, and the quantiles at SCORED_LEVELS or the classes' probabilities.
 Answer = tuple[np.ndarray, np.ndarray]
-MOST_SPELLINGS = 50  # of 0, 1 and a gap
 
 
 class Shaper(Protocol):
@@ -52,11 +52,7 @@ class Target(ABC):
     censorable: ClassVar[bool] = True  # whether rows on a limit stand for values beyond it
     link: ClassVar[str] = ""  # of its textbook regression: "log", "logit", or none
     is_quantity: ClassVar[bool] = True  # if not, its values only name classes
-
-    @classmethod
-    def kind_for(cls, cells: np.ndarray, settings: Settings) -> str:
-        """The key in `KINDS` of the kind that takes these cells."""
-        return settings.distribution
+    has_classes: ClassVar[bool] = False  # as a 0/1 target has too
 
     @classmethod
     def labels_in(cls, cells: np.ndarray) -> list[str]:
@@ -137,12 +133,6 @@ class Target(ABC):
         if threshold is not None:
             columns["p_exceed"] = predicted.exceedance(threshold)
         return columns
-
-
-def is_presence(cells: np.ndarray) -> bool:
-    """Whether they hold both 0 and 1, or true and false, and nothing else."""
-    distinct = np.array([*set(cells)], object) if columns.is_text(cells) else np.unique(cells)
-    return len(distinct) < MOST_SPELLINGS and sorted(columns.as_classes(distinct)[0]) == ["0", "1"]
 
 
 def refuse_exposure(table: Table) -> None:

@@ -26,7 +26,6 @@ from .scales import Bounds, Scale
 MOST_DISTINCT = 0.5  # classes for each row: with more, most classes have one row to learn from
 RARE = 5  # rows; a class with fewer is missing from some folds
 UNSEEN = 0.5  # Jeffreys' prior: the rows that each class has before any is counted
-_NUMBER = re.compile(r"[<>≤≥]?=? *[+-]?(?!0\d)[\d.,]+")  # with a leading zero it is a code
 _NEGATIVE = re.compile(r"(no|non|not|none|absent|absence)(\b|_)", re.IGNORECASE)
 
 
@@ -68,7 +67,7 @@ class Classes(Target):
     labels: list[str]
 
     may_curve = False
-    is_quantity = False
+    is_quantity, has_classes = False, True
 
     @classmethod
     def labels_in(cls, cells: np.ndarray) -> list[str]:
@@ -157,13 +156,3 @@ def positions(cells: np.ndarray, labels: list[str]) -> np.ndarray:
     found, position = columns.as_classes(cells)
     known = {label: n for n, label in enumerate(columns.as_classes(np.array(labels, object))[0])}
     return np.array([*(known.get(label, np.nan) for label in found), np.nan])[position]
-
-
-def are_words(cells: np.ndarray) -> bool:
-    """Numbers with a few remarks or limits among them, such as n.d. or <0.4, are not."""
-    if columns.holds_numbers(cells):
-        return False
-    counts = Counter(filter(None, map(str.strip, cells)))
-    return (
-        2 * sum(rows for cell, rows in counts.items() if _NUMBER.fullmatch(cell)) < counts.total()
-    )

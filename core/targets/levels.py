@@ -124,7 +124,7 @@ class Levels(Target):
 class Presence(Levels):
     """A 0/1 target: a number, whose mean is the probability of 1, and two classes as well."""
 
-    link = "logit"
+    link, has_classes = "logit", True
 
     @classmethod
     def labels_in(cls, cells: np.ndarray) -> list[str]:

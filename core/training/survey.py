@@ -14,6 +14,7 @@ from ..data.space import Space
 from ..data.strays import strays
 from ..data.suspects import Screen
 from ..data.table import Context, Table
+from ..data.target_cells import kind_for
 from ..errors import InputError
 from ..kinds import KINDS, Kind
 from ..members import has_learner
@@ -57,7 +58,7 @@ class Survey:
 def usable_rows(
     table: Table, target: np.ndarray, context: Context, settings: Settings, progress: Progress
 ) -> Survey:
-    kind_name = target_class(settings.distribution).kind_for(target, settings)
+    kind_name = kind_for(target, settings.distribution, settings.recipe)
     name, kind = context.target, target_class(kind_name)
     _check_learners(KINDS[kind_name], settings)
     limits.check(len(table), limits.ROWS, "rows", "Train on a sample of them.")

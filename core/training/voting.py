@@ -49,18 +49,24 @@ def calibrate(
     far = torch.tensor([not each.local for each in roster]).double()
     far = (far if far.any() else 1 - far) / max(far.sum() or count, 1)
     priors = Priors(
-        share=Prior(0, 1.5, count),
-        floor=Prior(np.log(FLOOR), 1.0, count),
-        power=Prior(0, 0.3, count),
-        slope=Prior(0, 1.5, count),
-        sharpness=Prior(0, 0.3),
+        share=Prior(0, 1.2, count),
+        floor=Prior(np.log(FLOOR), 1.0),
+        power=Prior(0, 0.3),
+        slope=Prior(0, 1.5),
+        favour=Prior(0, 0.2),
     )
 
     def vote_with(values: dict[str, Tensor]) -> Vote:
         shares = torch.lerp(far, values["share"].softmax(0), nearness.values[:, None])
-        floor, power, sharpness = (values[key].exp() for key in ("floor", "power", "sharpness"))
+        floor, power = values["floor"].exp(), values["power"].exp()
         return Vote(
-            target, Profile(knots, shares), nearness, floor, power, values["slope"], sharpness
+            target,
+            Profile(knots, shares),
+            nearness,
+            floor,
+            power,
+            values["slope"],
+            values["favour"],
         )
 
     rows = evenly(len(y), CALIBRATED)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..analysis.applicability import Applicability
+from ..analysis.class_simulation import ClassSimulation
 from ..analysis.coefficients import LocalEffects
 from ..analysis.contributions import Contributions
 from ..analysis.interpretation import Interpretation
@@ -49,7 +50,9 @@ def _predictions(
 
 
 def _realisations(model: Model, count: int, seed: int) -> Product:
-    simulation = Simulation(model, count * model.blend.target.fields, seed)
+    simulation = (ClassSimulation if model.blend.target.has_classes else Simulation)(
+        model, count, seed
+    )
     return lambda query: {
         f"sim_{n}": each for n, each in enumerate(simulation(query).T.astype(np.float32), 1)
     }

@@ -12,6 +12,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QMetaType
 
 from ...core import limits
+from ...core.labels import are_codes
 from ...core.progress import Progress
 from ..algorithm import Algorithm
 from ..options import INTEGER
@@ -144,15 +145,22 @@ class Attention(Algorithm):
         check_covariates(self.model, run)
         return spots.of_map(self.model, self.area, count, progress)
 
+    def _typed(self, own: dict[str, QMetaType.Type]) -> dict[str, QMetaType.Type]:
+        """The value of a target of words is its word."""
+        return own if are_codes(self.model.description.labels) else own | {"value": TEXT}
+
     def _sink(
         self, run: Run, name: str, own: dict[str, QMetaType.Type], geometry: Qgis.WkbType
     ) -> Sink:
-        return Sink(run, name, self.copied.after(make_fields(own)), geometry, self.crs)
+        return Sink(run, name, self.copied.after(make_fields(self._typed(own))), geometry, self.crs)
 
     def _rows(self, found: dict[str, np.ndarray], own: dict[str, QMetaType.Type]) -> zip:
+        if labels := self.model.description.labels:
+            values = np.array(labels, dtype=float if are_codes(labels) else object)
+            found = found | {"value": values[found["value"].astype(int)]}
         columns = (
             found[name].tolist() if kind == TEXT else cells(found[name], kind == WHOLE)
-            for name, kind in own.items()
+            for name, kind in self._typed(own).items()
         )
         return zip(*columns, *self.copied.cells(found["sample_id"], found["coords"]), strict=True)
 

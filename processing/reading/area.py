@@ -238,6 +238,7 @@ def check_covariates(model: ModelInputs, run: Run) -> None:
             f"The model was trained with the raster {', '.join(map(repr, absent))}. Add a raster "
             f"of that name, or give a constant ('{absent[0]}=' means unknown)."
         )
+    model.require_vectors(model.unsupplied)
     if "time" in description.extra_names and not model.when:
         raise InputError("The model was trained with time. Give a date or time to predict for.")
     if model.unsupplied:

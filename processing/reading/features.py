@@ -107,7 +107,7 @@ def days(moment: QDate | QDateTime | QTime) -> float:
     return days(moment.date()) + days(moment.time())
 
 
-def _column(field: QgsField, cells: list[Any]) -> np.ndarray:
+def as_column(field: QgsField, cells: list[Any]) -> np.ndarray:
     if field.type() in _TEMPORAL:
         return np.array(
             [days(c) if isinstance(c, (QDate, QDateTime, QTime)) else np.nan for c in cells]
@@ -126,7 +126,7 @@ def columns_of(
     fields, rows = source.fields(), [feature.attributes() for feature in features] if names else []
     indexes = {name: fields.indexOf(name) for name in names}
     return {
-        name: _column(fields[index], [row[index] for row in rows])
+        name: as_column(fields[index], [row[index] for row in rows])
         for name, index in indexes.items()
     }
 

@@ -16,7 +16,7 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ...core.data.columns import as_numbers, is_compact_date, is_date, with_dates
+from ...core.data.columns import are_gaps, as_numbers, is_compact_date, is_date, with_dates
 from ...core.data.table import Table
 from ...core.errors import InputError
 from ...core.naming import match_names
@@ -30,6 +30,7 @@ from .coordinates import Crs, Frame, lon_lat
 from .features import columns_of, points_of, require_geometry
 from .rasters import distinct_names, fit_to_model, sample_all, take_rasters
 from .training import add_rasters
+from .vectors import VectorCovariates, add_vectors
 
 MODEL_FILTER = "Deep GNNWR models (*.gnnwr)"
 
@@ -71,6 +72,7 @@ class ModelInputs:
             "Each raster supplies the covariate of its layer's name, in place of any field of "
             "that name.",
         )
+        add_vectors(algorithm, training=False)
         algorithm.add(
             QgsProcessingParameterString("CONSTANTS", "Constant covariates", optional=True),
             "Covariates that have one value everywhere, as in: rooms=3; soil=clay. With nothing "
@@ -120,6 +122,8 @@ class ModelInputs:
         self.rasters = [
             each for each in self.all_rasters if each.bands.keys() & self.bands.values()
         ]
+        self.vectors = VectorCovariates(run, self.crs)
+        self.vectors.match(origin.vectors, self.unsupplied, run.progress)
         self._refuse_time_without_band()
         # A raster's own table comes first, since another edition may number its classes anew.
         tables = {
@@ -169,13 +173,15 @@ class ModelInputs:
     def _check_units(self, run: Run, first: Table, progress: Progress) -> None:
         """A raster is compared with training at the samples; anything else, at the first places."""
         tables, compared = [], set[str]()
-        if self.rasters and not any(raster.follows_time for raster in self.rasters):
+        if (self.rasters or self.vectors.used) and not any(
+            raster.follows_time for raster in self.rasters
+        ):
             coords = run.call("some_samples", progress, path=self.path)
             sampled = self.sample(self.frame.out_of(coords, self.crs), self.crs, progress)
-            tables, compared = (
-                [Table(coords, sampled)],
-                {n for n, v in sampled.items() if np.isfinite(v).any()},
-            )
+            compared = {name for name, cells in sampled.items() if not are_gaps(cells).all()}
+            for name in (n for n, (_, taken) in self.vectors.used.items() if not taken.field):
+                del sampled[name]  # a distance is always in metres, and a new road may change it
+            tables = [Table(coords, sampled)]
         others = {name: cells for name, cells in first.columns.items() if name not in compared}
         run.call(
             "check_units", progress, path=self.path, tables=[*tables, Table(first.coords, others)]
@@ -183,12 +189,25 @@ class ModelInputs:
 
     @property
     def unsupplied(self) -> list[str]:
-        """The covariates that no raster or constant gives."""
+        """The covariates that no layer or constant gives."""
         return [
             name
             for name in self.description.covariates
-            if name not in self.bands and name not in self.constants
+            if name not in (*self.bands, *self.constants, *self.vectors.used)
         ]
+
+    def require_vectors(self, absent: list[str]) -> None:
+        for name in absent:
+            if taken := self.description.origin.vectors.get(name):
+                where = (
+                    "'Covariate polygons' (POLYGONS)"
+                    if taken.field
+                    else "'Distance to' (DISTANCES)"
+                )
+                raise InputError(
+                    f"The model takes '{name}' from the layer '{taken.layer}'. Add a layer of "
+                    f"that name to {where}, or give a constant ('{name}=' means unknown)."
+                )
 
     def table(
         self,
@@ -216,7 +235,8 @@ class ModelInputs:
         timed = any(raster.follows_time for raster in self.rasters)
         times = self._days(len(points), own_times) if timed else np.zeros(0)
         sampled = sample_all(self.rasters, points, crs, times, progress)
-        return {name: sampled[band] for name, band in self.bands.items()}
+        bands = {name: sampled[band] for name, band in self.bands.items()}
+        return bands | self.vectors.sample(points, crs, progress.part(1, 1))
 
 
 class Places:
@@ -236,6 +256,7 @@ class Places:
         offered, extra_names = source.fields().names(), model.description.extra_names
         self.fields = match_names(model.unsupplied, offered)
         if absent := [name for name in model.unsupplied if name not in self.fields]:
+            model.require_vectors(absent)
             raise InputError(
                 f"The model needs {', '.join(map(repr, absent))}, but '{source.sourceName()}' has "
                 "no such field. Add the field or a raster of that name, or give a constant "
@@ -268,7 +289,8 @@ class Places:
         table = self.model.table(points, self.crs, given, coords)
         table.extras = {role: columns[field] for role, field in self.extras.items()} | table.extras
         for name, values in given.items():
-            if values.dtype != object and np.isnan(values[np.isfinite(points).all(1)]).any():
+            sampled = values.dtype != object or name in self.model.vectors.used
+            if sampled and are_gaps(values[np.isfinite(points).all(1)]).any():
                 progress.note(
                     f"'{name}' is empty at some places. There it is estimated, and the variance "
                     "is wider."

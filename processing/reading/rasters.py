@@ -203,12 +203,21 @@ def as_raster(layer: QgsMapLayer, run: Run) -> QgsRasterLayer:
     return layer
 
 
+def listed(run: Run, parameter: str) -> list[str]:
+    return next(csv.reader([run.get("String", parameter)], skipinitialspace=True))
+
+
+def listed_names(run: Run, parameter: str, layers: list[QgsMapLayer], what: str) -> list[str]:
+    names = listed(run, parameter) or [each.name() for each in layers]
+    if len(names) != len(layers) or not all(names):
+        raise InputError(f"There are {len(layers)} {what}, so give {len(layers)} names for them.")
+    return names
+
+
 def take_rasters(run: Run, usual_crs: Crs) -> list[Raster]:
     """A raster without a CRS is taken to be in `usual_crs`, the samples'."""
-    layers, given = run.layers("RASTERS"), run.get("String", "RASTER_NAMES")
-    names = next(csv.reader([given], skipinitialspace=True)) or [each.name() for each in layers]
-    if len(names) != len(layers) or not all(names):
-        raise InputError(f"There are {len(layers)} rasters, so give {len(layers)} names for them.")
+    layers = run.layers("RASTERS")
+    names = listed_names(run, "RASTER_NAMES", layers, "rasters")
     return [
         Raster(as_raster(layer, run), name, usual_crs, run)
         for layer, name in zip(layers, names, strict=True)

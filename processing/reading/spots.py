@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...core.data.columns import are_gaps
 from ...core.data.table import Table
 from ...core.progress import Progress
 from .area import Area
@@ -48,7 +49,7 @@ def of_map(model: ModelInputs, area: Area, most: int, progress: Progress) -> Spo
     points = grid.centres()[area.mask.contains(grid) if area.mask else slice(None)]
     points = points[np.abs(points[:, 1]) <= (90 if grid.crs.isGeographic() else np.inf)]
     sampled = model.sample(points, grid.crs, progress)
-    gaps = [np.isnan(values) for values in sampled.values() if not area.fills_gaps]
+    gaps = [are_gaps(values) for values in sampled.values() if not area.fills_gaps]
     rows = np.flatnonzero(~np.any([np.zeros(len(points), dtype=bool), *gaps], 0))
     rows = rows[_some(len(rows), most)]
     if not len(rows):

@@ -33,7 +33,8 @@ from ..run import Run
 from .bands import named_classes
 from .coordinates import Frame
 from .features import columns_of, find_field, iterate, read_all, read_lines, require_geometry
-from .rasters import distinct_names, sample_all, take_rasters
+from .rasters import distinct_names, listed, sample_all, take_rasters
+from .vectors import VectorCovariates, add_vectors
 
 EXTRAS = {
     "time": (
@@ -89,12 +90,12 @@ class TrainingInputs:
             "Rasters that help to explain the target. Each is known by its layer's name; several "
             "bands become NAME_1, NAME_2 and so on.",
         )
+        add_vectors(algorithm, training=True)
         add(
             QgsProcessingParameterString(
                 "CATEGORICAL", "Covariates that hold class codes", optional=True
             ),
-            "The names of numeric fields and rasters whose values are classes, separated by "
-            "commas.",
+            "The names of numeric covariates whose values are classes, separated by commas.",
         )
         for name in OPTIONS:
             add_option(algorithm, name)
@@ -144,14 +145,17 @@ class TrainingInputs:
             raise InputError(
                 f"'{both.pop()}' is both a covariate field and a raster. Choose one of them."
             )
+        self.vectors = VectorCovariates(run, self.source.sourceCrs())
+        entries = [each.strip() for each in listed(run, "POLYGON_FIELDS") if each.strip()]
+        self.vectors.choose(entries, [self.target, *self.fields, *self.raster_names])
         limits.check(
-            len(self.fields) + len(self.raster_names),
+            len(self.fields) + len(self.raster_names) + len(self.vectors.used),
             limits.COVARIATES,
             "covariates",
             "Choose fewer.",
         )
-        listed = self._classes(run.get("String", "CATEGORICAL"))
-        self.categorical = list(dict.fromkeys([*listed, *self.class_names]))
+        declared = self._classes(run.get("String", "CATEGORICAL"))
+        self.categorical = list(dict.fromkeys([*declared, *self.class_names]))
 
     def _has_dated_rows(self) -> bool:
         name = self.extras["time"]
@@ -192,13 +196,16 @@ class TrainingInputs:
                     f"The raster '{name}' has no data at any sample. Check its extent"
                     f"{', its dates' if name in timed else ''} and its CRS."
                 )
-        return sampled
+        crs = self.source.sourceCrs()
+        return sampled | self.vectors.sample_for_training(
+            points, crs, self.categorical, progress.part(1, 1)
+        )
 
     def _classes(self, text: str) -> list[str]:
         """A multi-band raster's name stands for all its bands."""
-        offered = {name: [name] for name in (*self.fields, *self.raster_names)} | {
-            r.name: list(r.bands) for r in self.rasters
-        }
+        offered = {
+            name: [name] for name in (*self.fields, *self.raster_names, *self.vectors.used)
+        } | {r.name: list(r.bands) for r in self.rasters}
         listed = [name for name in offered if "," in name and name in text]
         for name in listed:
             text = text.replace(name, "")
@@ -274,6 +281,7 @@ class TrainingInputs:
                 [name for name in names if self._holds_dates(name, columns[name])],
                 band_names={k: v for each in self.rasters for k, v in each.band_labels.items()},
                 class_names=self.class_names,
+                vectors={name: taken for name, (_, taken) in self.vectors.used.items()},
             ),
         }
         return arguments, ids, columns.get(also)

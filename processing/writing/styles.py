@@ -41,6 +41,7 @@ RAMPS = {
     "signed": "#2166ac #67a9cf #d1e5f0 #f7f7f7 #fddbc7 #ef8a62 #b2182b",
     "probability": "#ffffe5 #fee391 #fe9929 #cc4c02 #662506",
     "veil": "#00ffffff #c8ffffff",
+    "unveil": "#c8ffffff #00ffffff",
 }
 OUTSIDE = {
     0: ("Like the samples", "#cfe8cf"),

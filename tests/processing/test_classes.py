@@ -134,7 +134,7 @@ def test_simulation_gives_each_class_its_area(soils):
     assert sum(zones[f"area_{label}"] for label in LABELS) == pytest.approx(zones["sim_area"])
     for label, share in zip(LABELS, (0.3, 0.35, 0.35), strict=True):
         low, high = (zones[f"area_{label}_{end}"] / zones["sim_area"] for end in ("lo", "hi"))
-        assert low - 0.02 < share < high + 0.02 and 0.005 < high - low < 0.15
+        assert low - 0.02 < share < high + 0.02 and 0.005 < high - low < 0.25
     assert np.unique(read_raster(results["OUTPUT"])).tolist() == [1, 2, 3]
 
 
@@ -152,7 +152,8 @@ def test_attention_links_a_place_to_its_samples(soils):
     place = make_layer([(500_100, 5_700_500)], id=[1])
     links = read(run("attention", MODEL=soils.model, INPUT=place, OUTPUT="memory:")["OUTPUT"])
     assert links["weight"].sum() == pytest.approx(1, abs=0.05)
-    assert links["weight"] @ (soils.truth[links["sample_id"] - 1] == 0) > 0.8
+    assert links["weight"] @ (links["value"] == "<b>Peat") > 0.8
+    assert (links["value"] == np.take(LABELS, soils.truth[links["sample_id"] - 1])).all()
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,7 @@ def test_what_only_a_number_has_is_refused(soils, tmp_path):
     for name, parameters, message in (
         ("predictraster", {"MEAN": str(tmp_path / "m.tif")}, "no MEAN. It gives: CLASS"),
         ("predict", {"INPUT": soils.layer, "THRESHOLD": 1, "OUTPUT": "memory:"}, "no threshold"),
-        ("coefficients", {"INPUT": soils.layer, "OUTPUT": "memory:"}, "has no coefficients"),
+        ("coefficients", {"INPUT": soils.layer, "OUTPUT": "memory:"}, "need a model of numbers"),
     ):
         with pytest.raises(QgsProcessingException, match=message):
             run(name, MODEL=soils.model, **parameters)

@@ -17,6 +17,7 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsProcessingOutputLayerDefinition,
     QgsRasterLayer,
+    QgsVector,
     QgsVectorLayer,
 )
 from qgis.gui import QgsGui
@@ -26,7 +27,16 @@ from qgis.PyQt.QtWidgets import QApplication, QScrollArea
 
 from deep_gnnwr.core.storage.model_file import read_description
 from deep_gnnwr.tests.helpers import ROOT, shipped, survey
-from deep_gnnwr.tests.layers import CORNER, KRIGING, read, read_raster, survey_layer, write_raster
+from deep_gnnwr.tests.layers import (
+    CORNER,
+    KRIGING,
+    box_layer,
+    make_layer,
+    read,
+    read_raster,
+    survey_layer,
+    write_raster,
+)
 
 
 def group(desktop):
@@ -365,6 +375,43 @@ def scene_cancelling_removing_the_layer_or_closing_stops_the_run(desktop):
         stop(start_a_long_run(desktop))
         desktop.wait(lambda: not desktop.dock.runner.busy, seconds=20)
         assert not desktop.project.layerTreeRoot().findGroups()
+
+
+def scene_words_give_a_class_map_from_vector_covariates(desktop):
+    dock, coords = desktop.dock, np.random.default_rng(0).uniform(0, 1000, (120, 2))
+    desktop.project.clear()
+    soils = np.where(coords[:, 1] < 300, "Peat", np.where(coords[:, 0] < 500, "Clay", "Sand"))
+    west, east = (box_layer(x, 5_699_000, x + 1500, 5_702_000) for x in (499_000, 500_500))
+    shapes = [next(each.getFeatures()).geometry().asWkt() for each in (west, east)]
+    layers = {
+        "rock": make_layer(shapes, kind="Polygon", unit=[1, 2]),
+        "river": make_layer(
+            ["LineString(499000 5700000, 502000 5700000)"], kind="LineString", id=[1]
+        ),
+        "pits": make_layer(coords + CORNER, soil=soils),
+    }
+    for name, layer in layers.items():
+        layer.setName(name)
+        desktop.project.addMapLayer(layer)
+    dock.data.layer.setLayer(layers["pits"])
+    dock.data.target.setField("soil")
+    desktop.show_tab(dock.data)
+    for covariate, column in (("rock: unit", 0), ("rock: unit", 1), ("Distance to river", 0)):
+        desktop.tick(covariate, column)
+    desktop.run()
+    assert dock.description.covariates == ["unit", "dist_river"]
+    assert dock.description.classes == ["unit"] and dock.description.scores["accuracy"] > 0.93
+    made = outputs(desktop)
+    legend = made["soil: likeliest class"].renderer().classes()
+    assert [each.label for each in legend] == ["Clay", "Peat", "Sand"]
+    assert made["soil: probability of Sand"].renderer().inputBand() == 3
+    desktop.canvas.setExtent(layers["pits"].extent())
+    desktop.show_tab(dock.inspector)
+    dock.inspector.inspect(desktop.canvas.center() + QgsVector(-300, 300))
+    desktop.wait(lambda: not dock.inspector.runner.busy)
+    assert dock.inspector.summary.text() == "Here: most likely Clay"
+    assert dock.inspector.samples.item(0, 1).text() == "Clay"
+    desktop.project.clear()
 
 
 def scene_batch_mode_trains_one_model_for_each_row(desktop):

@@ -1,15 +1,15 @@
-"""The trees for classes: a forest whose leaves hold every class's share.
+"""The trees for classes: three forests, whose leaves hold every class's share.
 
-It never sees coordinates, so it draws no boxes. In their place it reads the shares of the classes
-among the samples around, which change smoothly. Its thresholds are random, so its steps are many
-and small.
+One reads only the covariates. One also reads the classes' shares among the samples around, which
+change smoothly. One also reads the place, along dozens of random directions and at random
+thresholds, so that its steps are too many and too small to draw boxes.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -31,7 +31,9 @@ AROUND = 32  # samples
 FALL_OFF = 3.0, 0.7  # powers of distance: one for the very nearest samples, one for the district
 MOST_READ = 16  # classes whose shares it reads; more would crowd out the covariates
 GROWN = 20_000  # rows; the neighbours' shares still come from all of them
-LEAF, OFFERED = 3, 0.4  # rows in a leaf, and the share of the columns that a split chooses from
+DIRECTIONS, DIRECTIONS_SEEN = 48, 6  # in all, and by one tree
+FOLD_SHARE = 3  # a fold's forest only has to earn its share, and has this many times fewer trees
+LEAF, OFFERED = 2, 0.4  # rows in a leaf, and the share of the columns that a split chooses from
 MOST_VALUES = 20_000  # leaves times classes in one tree, which bounds the model file
 
 
@@ -48,17 +50,10 @@ class Nodes:
     depth: int
 
     @classmethod
-    def grow(cls, x: np.ndarray, y: Tensor, classes: int, count: int, seed: int) -> Nodes:
-        from sklearn.ensemble import ExtraTreesClassifier  # slow to import
-
-        forest = ExtraTreesClassifier(
-            count,
-            min_samples_leaf=LEAF,
-            max_features=OFFERED,
-            max_leaf_nodes=MOST_VALUES // classes,
-            random_state=seed,
-        )
-        trees = [each.tree_ for each in forest.fit(*with_every_class(x, y, classes)).estimators_]
+    def of(cls, grown: list[tuple[Any, np.ndarray]]) -> Nodes:
+        """From scikit-learn's trees, each with the columns that it was grown on."""
+        trees = [tree for tree, _ in grown]
+        columns = np.concatenate([seen[tree.feature.clip(0)] for tree, seen in grown])
 
         def joined(name: str) -> np.ndarray:
             return np.concatenate([getattr(tree, name) for tree in trees])
@@ -72,7 +67,7 @@ class Nodes:
         number, leaves = np.argsort(order).astype(np.int32), joined("value")[is_leaf, 0]
         return cls(
             number[roots],
-            joined("feature")[order].clip(0).astype(np.int32),
+            columns[order].astype(np.int32),
             joined("threshold")[order].astype(np.float32),
             number[children[order]],
             (leaves / leaves.sum(1, keepdims=True)).astype(np.float16),
@@ -110,7 +105,7 @@ class Surroundings:
         place = array(query.place)
         index, taper, _ = self.search.tapered(place, AROUND, array(query.site))
         distance = np.linalg.norm(array(self.pools.points.place)[index] - place[:, None], axis=-1)
-        weights = (taper * (distance / self.spacing + 0.3) ** -power for power in FALL_OFF)
+        weights = (taper * (distance / self.spacing + 0.5) ** -power for power in FALL_OFF)
         return [
             links(
                 torch.tensor(index),
@@ -124,26 +119,40 @@ class Surroundings:
         return query.tensor(np.hstack([each @ self.z for each in self.weights(query)])).float()
 
 
-@stored("forest", "scale design spacing timed nodes")
+@stored("forest", "name scale design spacing timed directions nodes")
 @dataclass(frozen=True)
 class Forest:
+    name: str
     scale: Indicators
     design: Design
-    spacing: float  # 0 for a forest of the covariates alone
+    spacing: float  # 0 if it does not read the samples around
     timed: bool
+    directions: np.ndarray  # (columns of place, directions); there may be none
     nodes: Nodes | None = None
-
-    @property
-    def name(self) -> str:
-        return "forest with neighbours" if self.spacing else "forest"
 
     def bind(self, samples: Samples) -> ForestPredictor:
         return ForestPredictor(self, samples)
 
-    def grown(self, samples: Samples, count: int, seed: int) -> Forest:
-        some = samples[evenly(len(samples), GROWN)]
-        x = array(self.bind(samples).inputs(some.points))
-        return replace(self, nodes=Nodes.grow(x, some.y, len(self.scale.shares), count, seed))
+    def grown(self, samples: Samples, count: int, rng: np.random.Generator) -> Forest:
+        from sklearn.tree import ExtraTreeClassifier  # slow to import
+
+        some, classes = samples[evenly(len(samples), GROWN)], len(self.scale.shares)
+        inputs = array(self.bind(samples).inputs(some.points))
+        x, y, weight = with_every_class(inputs, some.y, classes)
+        directions, grown = self.directions.shape[1], []
+        shared = np.arange(x.shape[1] - directions)
+        # Without the place, small leaves would only learn noise, and draw it as speckles.
+        leaf = LEAF if directions else max(LEAF, round(len(x) ** 0.5 / 3))
+        for seed in rng.integers(2**31, size=count):
+            seen = np.r_[shared, len(shared) + rng.permutation(directions)[:DIRECTIONS_SEEN]]
+            tree = ExtraTreeClassifier(
+                min_samples_leaf=leaf,
+                max_features=max(2, round(OFFERED * len(seen))),
+                max_leaf_nodes=MOST_VALUES // classes,
+                random_state=seed,
+            )
+            grown.append((tree.fit(x[:, seen], y, weight, check_input=False).tree_, seen))
+        return replace(self, nodes=Nodes.of(grown))
 
 
 class ForestPredictor:
@@ -153,8 +162,9 @@ class ForestPredictor:
             self.around = Surroundings(samples, member.scale, member.spacing, member.timed)
 
     def inputs(self, query: Points) -> Tensor:
-        covariates = self.member.design(query)
-        return torch.cat([covariates, self.around(query)], 1) if self.around else covariates
+        along = (query.place @ query.tensor(self.member.directions)).float()
+        around = [self.around(query)] if self.around else []
+        return torch.cat([self.member.design(query), *around, along], 1)
 
     def estimate(self, query: Points) -> Estimate:
         return as_estimate(cast(Nodes, self.member.nodes)(self.inputs(query)))
@@ -167,15 +177,22 @@ class ForestPredictor:
 
 
 def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
-    layout, count = plan.layout, plan.settings.recipe.trees // 2
-    design, runs = Design.learn(plan.samples.points), [*map(plan.without, plan.paired)]
-    spacings = [layout.spacing, 0.0] if layout.covariates or layout.classes else [layout.spacing]
+    layout, count = plan.layout, plan.settings.recipe.trees
+    directions = rng.standard_normal((layout.dimensions, DIRECTIONS))
+    design = Design.learn(plan.samples.points)
+    plain = Forest(
+        "covariate forest", indicators_of(plan), design, 0.0, layout.timed, directions[:, :0]
+    )
+    forests = [
+        replace(plain, name="neighbour forest", spacing=layout.spacing),
+        replace(plain, name="place forest", directions=directions),
+        *[plain] * bool(layout.covariates or layout.classes),
+    ]
     roster = []
-    for spacing, part in zip(spacings, progress.split(len(spacings)), strict=True):
-        blank = Forest(indicators_of(plan), design, spacing, layout.timed)
-        fits = [blank.grown(samples, count, int(rng.integers(2**31))) for samples in runs]
-        final = blank.grown(plan.samples, 2 * count, int(rng.integers(2**31)))
-        roster.append(Trained(fits, final, local=bool(spacing)))
+    for forest, part in zip(forests, progress.split(len(forests)), strict=True):
+        fits = [forest.grown(plan.without(mask), count // FOLD_SHARE, rng) for mask in plan.paired]
+        final = forest.grown(plan.samples, count, rng)
+        roster.append(Trained(fits, final, local=forest is not plain))
         part.done(1)
     return roster
 

@@ -33,7 +33,11 @@ def with_every_class(
     """Inputs, classes and weights, with a light row in the middle for each class that has none."""
     absent = np.setdiff1d(np.arange(classes), array(y))
     weight = np.r_[np.ones(len(x)), np.full(len(absent), UNSEEN)]
-    return np.vstack([x, np.tile(x.mean(0), (len(absent), 1))]), np.r_[array(y), absent], weight
+    return (
+        np.vstack([x, np.tile(x.mean(0), (len(absent), 1))]),
+        np.r_[array(y), absent].astype(int),
+        weight,
+    )
 
 
 @stored("design", "columns codes")

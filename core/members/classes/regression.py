@@ -32,7 +32,7 @@ class Logistic:
     design: Design
     coefficients: np.ndarray  # (1 + columns, classes), on top of the log of the overall shares
 
-    name = "logistic regression"
+    name = "logistic model"
 
     @classmethod
     def learn(cls, samples: Samples, scale: Indicators) -> Logistic:
