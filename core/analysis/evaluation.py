@@ -88,7 +88,7 @@ def evaluate_fit(
         f"Training held out {len(held):,} of the {len(model.y):,} rows, at random, in "
         f"{len(fit.folds)} {'fold' if len(fit.folds) == 1 else 'folds'}; rows at one location "
         "stayed together. The scores describe new places among the samples, not places far from "
-        "them. The same rows also set the width of the intervals, so their coverage here is "
+        "them. The same rows also calibrate its intervals or probabilities, so here those are "
         "close to the mark by design: Validate gives a fully independent check."
     )
     mean, quantiles = model.blend.target.answer(fit.out_of_fold)
