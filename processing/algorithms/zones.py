@@ -19,6 +19,7 @@ from qgis.core import (
 
 from ...core import limits
 from ...core.analysis.zones import ZoneTotals
+from ...core.data.columns import are_gaps
 from ...core.errors import InputError
 from ...core.naming import fresh_names, whole_names
 from ...core.progress import Progress
@@ -169,7 +170,7 @@ class Zones(Algorithm):
         sampled = model.sample(points, crs, progress.part(0, 0))
         table = model.table(points, crs, sampled)
         for values in () if self.area.fills_gaps else sampled.values():
-            table.coords = np.where(np.isnan(values)[:, None], np.nan, table.coords)
+            table.coords = np.where(are_gaps(values)[:, None], np.nan, table.coords)
         request = replace(
             request, strict=self.area.strict(model), device=model.device, places=len(points)
         )

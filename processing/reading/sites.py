@@ -8,6 +8,7 @@ import numpy as np
 from qgis.core import QgsFeature, QgsGeometry, QgsPoint
 
 from ...core import limits
+from ...core.data.columns import are_gaps
 from ...core.data.table import Table
 from ...core.errors import InputError
 from ...core.progress import Progress
@@ -33,7 +34,7 @@ def sites_at(
 ) -> Sites:
     """Unless `with_gaps`, only the points where every raster has data."""
     sampled = model.sample(points, crs, progress)
-    kept = np.all([np.ones(len(points)), *(with_gaps | ~np.isnan(v) for v in sampled.values())], 0)
+    kept = np.all([np.ones(len(points)), *(with_gaps | ~are_gaps(v) for v in sampled.values())], 0)
     given = {name: values[kept] for name, values in sampled.items()}
     return Sites(model.table(points[kept], crs, given), points[kept], crs)
 
