@@ -146,3 +146,9 @@ def test_what_is_missing_or_unclear_is_named(valley, tmp_path):
         mean_map(valley.model, tmp_path, POLYGONS=[valley.rock])
     with pytest.raises(QgsProcessingException, match="'unit' from the layer 'geology'"):
         predict(valley.model, valley.samples)
+
+
+def test_sampling_and_attention_take_them_over_a_map(valley):
+    common = {"MODEL": valley.model, "OUTPUT": "memory:", **AREA, **valley.layers}
+    assert read(run("sampling", COUNT=3, **common)["OUTPUT"])["rank"].tolist() == [1, 2, 3]
+    assert len(set(read(run("attention", MOST_PLACES=2, **common)["OUTPUT"])["query_id"])) == 2
