@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import accuracy, classes, known_truth, speed, surveys
+from . import accuracy, classes, explanations, known_truth, speed, surveys
 from .jobs import Bench
 
 SECTIONS = {
@@ -18,6 +18,7 @@ SECTIONS = {
         known_truth.synthetic,
         known_truth.shapes,
         known_truth.walker_lake,
+        explanations.explanations,
         speed.speed,
     )
 }
