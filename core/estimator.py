@@ -101,10 +101,12 @@ class DeepGNNWR(Explaining, Sampling, RegressorMixin, BaseEstimator):
         time: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         order: ArrayLike | None = None,
+        error: ArrayLike | None = None,
         lines: Sequence[ArrayLike] = (),
     ) -> DeepGNNWR:
         """`categorical` names or numbers the columns of class codes. With `geographic`, coordinates
-        are longitude and latitude. `lines` are (vertices, 2) arrays to measure distance along."""
+        are longitude and latitude. `lines` are (vertices, 2) arrays to measure distance along.
+        `error` is each reading's standard deviation. `y` may hold text such as "<0.4"."""
         X, coords, crs = split_places(X, coords, self.coordinates)
         origin = Origin()
         if crs is not None and crs.geodetic_crs is not None:
@@ -119,7 +121,7 @@ class DeepGNNWR(Explaining, Sampling, RegressorMixin, BaseEstimator):
             coords, *lines = (
                 transformed(np.asarray(e, float), crs, earth) for e in (coords, *lines)
             )
-        table = as_table(X, coords, None, time=time, exposure=exposure, order=order)
+        table = as_table(X, coords, None, time=time, exposure=exposure, order=order, error=error)
         context = Context(
             "target",
             [each if isinstance(each, str) else list(table.columns)[each] for each in categorical],

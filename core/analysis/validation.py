@@ -17,6 +17,7 @@ from ..progress import SILENT, Progress
 from ..settings import Settings
 from ..storage.description import Origin
 from ..targets.base import Answer
+from ..training.censoring import completed
 from ..training.fitting import fit
 from ..training.survey import usable_rows
 from .baselines import plain_method
@@ -45,6 +46,7 @@ def validate(
     """`decisions` are those made so far; this adds its own."""
     progress = progress.recording(decisions)
     survey = usable_rows(table, target, context, settings, progress)
+    survey = completed(survey, context, settings, progress.part(0, 0))  # only to score against
     rows, table, y = survey.rows, survey.table, survey.observed
     names, cells, context = (
         survey.coding.names,

@@ -37,7 +37,7 @@ def as_table(X: Any, coords: ArrayLike, names: list[str] | None, **extras: Any) 
     places = np.asarray(coords, dtype=float)
     if places.ndim != 2 or places.shape[1] != 2:
         raise InputError(f"coords must have the shape (rows, 2), not {places.shape}.")
-    if unknown := extras.keys() - {"time", "exposure", "order"}:
+    if unknown := extras.keys() - {"time", "exposure", "order", "error"}:
         raise TypeError(f"Unexpected keyword argument '{unknown.pop()}'.")
     if X is None:
         X = {}

@@ -36,6 +36,8 @@ class Encoding:
         space = Space.learn(table.coords, context)
         extras = {}
         for role, values in table.extras.items():
+            if role == "error":
+                continue  # only training reads it
             extras[role] = [float(np.nanmean(values)), float(np.nanstd(values))]
             if role != "exposure" and not extras[role][1] > 0:
                 raise InputError(

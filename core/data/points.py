@@ -57,7 +57,7 @@ class Rows:
         return cls(**columns)._each(lambda c: c if isinstance(c, Rows) else torch.as_tensor(c))
 
 
-@stored("points", "place covariates ranks codes site noise order readings")
+@stored("points", "place covariates ranks codes site noise order readings error")
 @dataclass(frozen=True)
 class Points(Rows):
     """Any leading dimensions, then one for the columns."""
@@ -67,9 +67,10 @@ class Points(Rows):
     ranks: Tensor  # their normal scores
     codes: Tensor  # classes of the covariates that have many; 0 for unknown
     site: Tensor  # shared by training rows at one location; -1 for a new place
-    noise: Tensor  # relative noise variance, from the exposure
+    noise: Tensor  # relative noise variance, from the exposure or the error
     order: Tensor  # what the LSTM can scan by
     readings: Tensor  # how many rows it stands for: 1, unless `pools.py` has joined them
+    error: Tensor | None = None  # a sample's own error variance; kriging puts it on its scale
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """An array on the same device as these points."""
@@ -96,6 +97,7 @@ class Query(Rows):
     familiar_gap: Tensor  # the same, for gaps of a kind that training saw
     exposure: Tensor | None
     new_class: Tensor  # whether it has a class that training did not see
+    error: Tensor | None = None  # the error variance of a held-out reading
 
 
 @dataclass(frozen=True)

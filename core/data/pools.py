@@ -38,6 +38,9 @@ class Pools:
             **{name: self.mean(getattr(rows, name)) for name in ("place", "x", "ranks", "order")},
             noise=rows.tensor(count / total),
             readings=rows.tensor(count.astype(float)),
+            error=None
+            if rows.error is None
+            else rows.tensor(count * (self.averaging.power(2) @ array(rows.error))),
         )
 
     def mean(self, values: Tensor) -> Tensor:

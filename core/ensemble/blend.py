@@ -61,6 +61,9 @@ class Blend:
         scatter = (shares * (means - mean[:, None]).square()).sum(1) * slope**2
         relative = mean / (abs(self.mean.typical) + TINY)
         sd = self.spread(sds * slope[:, None], scatter, relative, query, roughness)
+        if query.error is not None:
+            slope = self.target.scale.slope(torch.maximum(mean, query.error.sqrt()))
+            sd = (sd**2 + query.error * slope**2).sqrt()
         return Estimate(mean, sd, members.shape)
 
     def distribution(self, members: Estimate, query: Query) -> Distribution:

@@ -155,6 +155,8 @@ class Kernel:
                 features["noise"] = features["noise"] * growth[..., 1:].square()
                 features["varying"] = x * self._size("varying") * self._size("varyings")
                 features["varying_space"] = scaled(2, "varying_rate")
+        if points.error is not None:
+            features["noise"] = features["noise"] + (points.error / points.readings)[..., None]
         return features
 
     def between(

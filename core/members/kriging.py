@@ -61,14 +61,19 @@ class Kriging:
     def offset(self, points: Points) -> Tensor:
         return self.trend(points) if self.detrended else torch.zeros_like(points.noise)
 
-    def pooled(self, points: Points) -> Pools:
+    def pooled(self, samples: Samples) -> Pools:
+        points = samples.points
+        if points.error is not None:
+            # Near zero a curved scale is steep, and a reading may be there by its error alone.
+            slope = self.scale.slope(torch.maximum(samples.y, points.error.sqrt()))
+            points = replace(points, error=points.error * slope**2)
         return Pools(points, self.pools, self.form.timed)
 
     def bind(self, samples: Samples) -> KrigingPredictor:
         tensor = samples.points.tensor
         log = {name: tensor(value) for name, value in self.parameters.items()}
         kernel = Kernel(self.form, log, tensor(self.trend.coefficients[1:]))
-        pools = self.pooled(samples.points)
+        pools = self.pooled(samples)
         place, site = array(pools.points.place), array(pools.points.site)
         patches = Patches(place, site, self.patch_size, self.graded)
         return KrigingPredictor(kernel, self.scale, self.offset, patches, samples, pools)
@@ -84,7 +89,7 @@ def fit_kriging(
     """Trains each member on its samples, side by side. A step computes about `budget` kernel
     values."""
     form, size = runs[0][0].form, runs[0][0].patch_size
-    pooled = [member.pooled(samples.points) for member, samples in runs]
+    pooled = [member.pooled(samples) for member, samples in runs]
     fewest = min(len(each.points) for each in pooled)
     rows = min(size, fewest, int((budget / len(runs)) ** 0.5))
     count = (

@@ -60,29 +60,33 @@ class Booster:
         self.bins = array(_position(points)).clip(0, BINS - 1).astype(np.int64).T.copy()
         place, site = array(points.place), array(points.site)
         self.neighbours = Search(place[:count], site[:count], 2).nearest(place, 8, site)[1].T.copy()
+        self.weight = 1 / array(points.noise) / np.mean(1 / array(points.noise))
         self.grown: list[tuple[list[int], list[int], np.ndarray]] = []
+        self._nearby_weight = self.weight[self.neighbours].mean(0)
         self.left = self._unexplained()
 
     def _unexplained(self) -> np.ndarray:
         """The residuals, less what the neighbours' residuals predict of them."""
-        nearby, known = self.residual[self.neighbours].mean(0), slice(self.count)
+        nearby = (self.weight * self.residual)[self.neighbours].mean(0) / self._nearby_weight
+        known = slice(self.count)
         slope = nearby[known] @ self.residual[known] / (nearby[known] @ nearby[known] + 1e-12)
         return self.residual - np.clip(slope, 0, 1) * nearby
 
     def held_out_error(self) -> float:
-        return float(np.square(self.left[self.count :]).sum())
+        return float((self.weight * self.left**2)[self.count :].sum())
 
     def grow(self, rng: np.random.Generator) -> None:
         offered = rng.permutation(len(self.bins))[: max(MOST_COLUMNS, len(self.bins) // 3)]
         rows = rng.permutation(self.count)[: min(int(0.7 * self.count), 6000)]
         cell = self.bins[offered][:, rows] + BINS * np.arange(len(offered))[:, None]
-        target, size = np.tile(self.left[rows], len(offered)), BINS * len(offered)
+        weighted, size = (self.weight * self.left, self.weight), BINS * len(offered)
+        tiled = [np.tile(each[rows], len(offered)) for each in weighted]
         leaf, columns, edges = np.zeros(self.bins.shape[1], dtype=np.int64), [], []
         for level in range(DEPTH):
             slot = (cell + size * leaf[rows]).ravel()
             sums, counts = (
                 np.bincount(slot, weights, size << level).reshape(-1, len(offered), BINS).cumsum(-1)
-                for weights in (target, None)
+                for weights in tiled
             )
             gain = sums**2 / (counts + PENALTY) + (sums[..., -1:] - sums) ** 2 / (
                 counts[..., -1:] - counts + PENALTY
@@ -92,7 +96,7 @@ class Booster:
             edges.append(last_left + 1)
             leaf = 2 * leaf + (self.bins[columns[-1]] > last_left)
         known = slice(self.count)
-        sums, counts = (np.bincount(leaf[known], w, 2**DEPTH) for w in (self.left[known], None))
+        sums, counts = (np.bincount(leaf[known], each[known], 2**DEPTH) for each in weighted)
         values = RATE * sums / (counts + PENALTY)
         self.grown.append((columns, edges, values))
         self.residual -= values[leaf]

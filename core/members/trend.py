@@ -31,7 +31,7 @@ class Trend:
     @classmethod
     def linear(cls, samples: Samples, scale: Scale) -> Trend:
         x = linear_inputs(samples.points, scale)
-        return cls(scale, array(ridge(x, scale.forward(samples.y))))
+        return cls(scale, array(ridge(x, scale.forward(samples.y), 1 / samples.points.noise)))
 
     def __call__(self, points: Points) -> Tensor:
         value = linear(points.tensor(self.coefficients), linear_inputs(points, self.scale))

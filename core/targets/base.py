@@ -51,6 +51,7 @@ class Target(ABC):
     bounded_errors: ClassVar[bool] = False  # then no row's error need be played down
     censorable: ClassVar[bool] = True  # whether rows on a limit stand for values beyond it
     link: ClassVar[str] = ""  # of its textbook regression: "log", "logit", or none
+    is_measured: ClassVar[bool] = True  # whether a value can have an error, or be censored
     is_quantity: ClassVar[bool] = True  # if not, its values only name classes
     has_classes: ClassVar[bool] = False  # as a 0/1 target has too
 

@@ -67,7 +67,7 @@ class Classes(Target):
     labels: list[str]
 
     may_curve = False
-    is_quantity, has_classes = False, True
+    is_quantity, is_measured, has_classes = False, False, True
 
     @classmethod
     def labels_in(cls, cells: np.ndarray) -> list[str]:

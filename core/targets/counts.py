@@ -98,7 +98,7 @@ class Counts(Target):
 
     beyond_poisson: Profile = field(default_factory=lambda: Profile.constant(0))
 
-    censorable, link = False, "log"
+    censorable, is_measured, link = False, False, "log"
 
     @classmethod
     def read(cls, name: str, cells: np.ndarray, table: Table) -> np.ndarray:

@@ -145,6 +145,8 @@ def calibrate(
     errors = kept_within(near.members.mean, plan.target.bounds) - near.samples.y[:, None]
     level = near.samples.y + (own_shares * errors).sum(1)
     sds = in_units(near.members.sd, [each.final.scale for each in roster], level)
+    if near.query.error is not None:
+        sds = (sds**2 + near.query.error[:, None]).sqrt()
     factors = _factors(errors, sds, torch.cat([fold.asked for fold in folds]))
     typical_sd = float((level - near.samples.y).square().mean().sqrt()) / plan.target.scale.spread
     blends = _Blends(plan, roster, shares, factors, typical_sd, bool(encoding.coding.quantities))
@@ -197,7 +199,8 @@ def _roughness(
     """From all the folds' rows; then at each of them, and at each round's rows, from the others."""
     estimate, scale = blend(near.members, near.query, shares), plan.target.scale
     errors = array((scale.forward(near.samples.y) - scale.forward(estimate.mean)) / estimate.sd)
-    errors = errors / np.sqrt(array(near.samples.points.noise))
+    if near.query.error is None:  # or else the spread holds it already
+        errors = errors / np.sqrt(array(near.samples.points.noise))
 
     site, held = array(near.samples.points.site), np.concatenate([fold.rows for fold in folds])
     space, far = plan.space[held], [torch.zeros(0).double()]

@@ -17,6 +17,7 @@ from ..progress import Progress
 from ..settings import Settings
 from ..targets.distribution import Distribution
 from .calibration import calibrate
+from .censoring import as_expected, completed
 from .holding_out import Fold, hold_out
 from .planning import make_plan
 from .roster import train_members
@@ -40,6 +41,7 @@ def fit(
 ) -> Fit:
     survey = usable_rows(table, target, context, settings, progress)
     with threads_for(len(survey.rows)) as lanes:
+        survey = completed(survey, context, settings, progress.part(0, 0))
         encoding, plan = make_plan(survey, context, settings, progress.part(0, 0.08))
         roster = train_members(plan, lanes, progress.part(0.08, 0.92), survey.kind.learners)
         progress.part(0.92, 1, "Calibrating on held-out rows")
@@ -54,7 +56,7 @@ def fit(
     model = Model(
         settings,
         encoding,
-        Panel([each.final for each in roster], samples),
+        Panel([each.final for each in roster], as_expected(samples, survey)),
         blend,
         effects,
         plan.layout.reach,

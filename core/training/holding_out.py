@@ -31,8 +31,10 @@ def hold_out(
         members = [each.for_fold(number, len(plan.held)) for each in roster]
         panel, rows = Panel(members, plan.without(mask)), np.flatnonzero(mask)
         points = as_measured(plan.samples[rows])
-        points = replace(points, noise=torch.ones_like(points.noise))
+        error = None if points.error is None else points.error.cpu()
+        points = replace(points, noise=torch.ones_like(points.noise), error=None)
         query = Queries(encoding, panel, effects).of_points(points, exposure[rows])
+        query = replace(query, error=error)
         standby = torch.tensor([each.standby for each in roster])
         asked = ~standby | (query.distance > plan.layout.reach)[:, None]
         return Fold(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import limits
-from ..data import columns
+from ..data import columns, lab
 from ..data.covariates import Coding, is_quantity
 from ..data.encoding import numeric_extras
 from ..data.space import Space
@@ -23,6 +23,7 @@ from ..settings import Settings
 from ..targets import target_class
 from ..targets.classes import positions
 
+SURPRISING = 5  # standard deviations of a reading's own error
 MOST_NAMED = 10  # rows in one message
 
 
@@ -35,6 +36,8 @@ class Survey:
     suspect: np.ndarray  # for each row that was given: whether it holds a suspect value
     kind_name: str  # a key of `KINDS`
     labels: list[str]  # the target's classes, if it has any
+    side: np.ndarray  # 0 for a measured value; see `lab.py`
+    inferred: tuple[np.ndarray, np.ndarray] | None = None  # means and variances; see `censoring.py`
 
     @property
     def kind(self) -> Kind:
@@ -58,13 +61,26 @@ class Survey:
 def usable_rows(
     table: Table, target: np.ndarray, context: Context, settings: Settings, progress: Progress
 ) -> Survey:
-    kind_name = kind_for(target, settings.distribution, settings.recipe)
+    side = np.zeros(len(target), dtype=np.int8)
+    if target_class(settings.distribution).is_quantity and not context.labels:
+        target, side = lab.without_signs(target)
+    kind_name = settings.distribution
+    if not side.any():
+        kind_name = kind_for(target, kind_name, settings.recipe)
     name, kind = context.target, target_class(kind_name)
     _check_learners(KINDS[kind_name], settings)
     limits.check(len(table), limits.ROWS, "rows", "Train on a sample of them.")
     limits.check(len(table.columns), limits.COVARIATES, "covariates", "Choose fewer.")
     _check_roles(table, context, settings)
     y, table = kind.read(name, target, table), numeric_extras(table, context.extra_names)
+    if (side.any() or "error" in table.extras) and not kind.is_measured:
+        raise InputError(
+            f"Censored values and an error field go with a measured number, but '{name}' is read "
+            f"as {KINDS[kind_name].label.lower()}."
+        )
+    if "error" in table.extras:
+        field = context.extra_names.get("error", "error")
+        table.extras["error"] = lab.checked_errors(field, table.extras["error"], progress)
     table = replace(table, ids=np.arange(len(y)) if table.ids is None else table.ids)
     rows = _complete_rows(table, y, context, progress)
     if labels := context.labels or kind.labels_in(target[rows]):
@@ -72,12 +88,14 @@ def usable_rows(
     rows, place = _in_own_order(table, y, rows, context, settings.seed)
     # A class cannot be implausible, however rare it is.
     judged = y[rows] if kind.is_quantity else np.zeros(len(rows))
-    found = _suspects(table.take(rows), judged, place, context, settings, progress)
+    found = _suspects(table.take(rows), judged, side[rows], place, context, settings, progress)
     suspect = np.zeros(len(y), dtype=bool)
     suspect[rows] = np.any([each for each, _ in found.values()], 0)
     values = {} if settings.keep_suspects else {key: each for key, (_, each) in found.items()}
     rows = rows[~found[name][0]] if values else rows
     table, y = table.take(rows), y[rows]
+    if side[rows].any():
+        lab.check_censored(name, side[rows], progress)
     kind.check(name, y)
     if np.ptp(y / table.extras.get("exposure", 1)) == 0:
         raise InputError(f"'{name}' is in proportion to the exposure, so its rate is constant.")
@@ -87,7 +105,7 @@ def usable_rows(
             "map leaves their area out. If one is misplaced, correct or remove it."
         )
     coding = Coding.learn(table, y, context.categorical, values, progress)
-    return Survey(rows, table, y, coding, suspect, kind_name, labels)
+    return Survey(rows, table, y, coding, suspect, kind_name, labels, side[rows])
 
 
 def _named(table: Table, chosen: np.ndarray, verbs: str = "lies lie") -> str:
@@ -144,6 +162,7 @@ def _in_own_order(
 def _suspects(
     table: Table,
     y: np.ndarray,
+    side: np.ndarray,
     place: np.ndarray,
     context: Context,
     settings: Settings,
@@ -161,6 +180,9 @@ def _suspects(
     for name, values in (numbers | {context.target: y}).items():
         is_target = name == context.target
         suspect = screen.suspects(name, list(numbers) if is_target else [])
+        if is_target:  # a limit is no reading, and a reading may be as far out as its error says
+            within_error = np.abs(y - np.median(y)) < SURPRISING * table.extras.get("error", 0)
+            suspect &= (side == 0) & ~within_error
         if is_target and "exposure" in table.extras:
             # One event among a few people is a high rate, and no mistake.
             suspect &= np.abs(y) > np.median(np.abs(y))

@@ -267,6 +267,7 @@ class Places:
                 progress.note(f"The field '{field}' is taken for '{name}'.")
         found = match_names(list(extra_names.values()), offered)
         self.extras = {role: found[name] for role, name in extra_names.items() if name in found}
+        self.extras.pop("error", None)  # that of the samples alone
         if "time" in extra_names and "time" not in self.extras and not model.when:
             raise InputError(
                 f"The model needs a time: add the field '{extra_names['time']}', or give a date "

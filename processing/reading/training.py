@@ -46,6 +46,11 @@ EXTRAS = {
         "For counts: the population, area or expected count behind each row.",
     ),
     "order": ("Order field", "What the LSTM scans by, when its order is 'By a field'."),
+    "error": (
+        "Measurement error field",
+        "Each reading's error, as a standard deviation in the target's units. Precise readings "
+        "then count for more, and the map is of what an exact one would give.",
+    ),
 }
 
 
@@ -76,7 +81,8 @@ class TrainingInputs:
         )
         add(
             QgsProcessingParameterField("TARGET", "Target", None, "INPUT"),
-            "The field to predict: numbers, or classes such as soil types.",
+            "The field to predict: numbers, or classes such as soil types. A lab's <0.4 or >1000 "
+            "is a value beyond that limit.",
         )
         add(
             QgsProcessingParameterField(
