@@ -4,7 +4,8 @@ from .errors import InputError
 
 FEWEST_ROWS = 20
 ROWS = 5_000_000
-COVARIATES = 500
+COVARIATES = 5_000
+UNREDUCED = 500  # covariates outside a spectrum
 CLASSES = 10_000
 TARGET_CLASSES = 200
 CELLS = 1_000_000_000

@@ -69,7 +69,8 @@ def fresh_names(wanted: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
 
 def match_names(wanted: list[str], offered: list[str]) -> dict[str, str]:
     """Pairs names that are equal, or equal but for letter case or a cut at ten characters."""
-    matches = {name: name for name in wanted if name in offered}
+    equal = set(wanted) & set(offered)
+    matches = {name: name for name in wanted if name in equal}
 
     def same(a: str, b: str) -> bool:
         return a.lower() == b.lower()
@@ -79,7 +80,8 @@ def match_names(wanted: list[str], offered: list[str]) -> dict[str, str]:
 
     for alike in (same, same_when_cut):
         waiting = [name for name in wanted if name not in matches]
-        free = [name for name in offered if name not in matches.values()]
+        taken = set(matches.values())
+        free = [name for name in offered if name not in taken]
         for name in waiting:
             fits = [other for other in free if alike(name, other)]
             rivals = [other for other in waiting if fits and alike(other, fits[0])]

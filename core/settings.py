@@ -150,6 +150,13 @@ class Settings:
         "slipped decimal point, is named and left out.",
         "expert",
     )
+    reduce_spectra: bool = option(
+        True,
+        "Reduce spectra",
+        "A hundred or more covariates that repeat each other, such as a spectrum's bands, become "
+        "one covariate: their principal components.",
+        "expert",
+    )
     steps: int = option(
         0,
         "Training steps",

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from ..data.covariates import Covariate, Quantity
+from ..data.covariates import Category, Quantity
 from ..data.points import Query, array
 from ..ensemble.model import Model
 from ..storage.findings import SURE
@@ -32,7 +32,9 @@ class Curve:
     margin: np.ndarray  # half of the 95% band
 
 
-def _asked(model: Model, typical: Query, covariate: Covariate) -> tuple[np.ndarray, Query]:
+def _asked(
+    model: Model, typical: Query, covariate: Quantity | Category
+) -> tuple[np.ndarray, Query]:
     """The values to try, and the typical samples with each of them in turn."""
     coding, known = model.encoding.coding, model.panel.samples.points
     (in_x, in_codes), span = coding.columns_of(covariate.name), coding.spans[covariate.name]
@@ -59,12 +61,13 @@ def _asked(model: Model, typical: Query, covariate: Covariate) -> tuple[np.ndarr
 
 @torch.no_grad()
 def effect_curves(model: Model, names: list[str] | None = None) -> dict[str, Curve]:
-    """By default, of every covariate."""
+    """By default, of every covariate. A spectrum has no one value, and so no curve."""
     require_numbers(model, "effect curves")
     coding, errors, curves = model.encoding.coding, Errors(model), {}
     typical = at_samples(model, typical_rows(model, SAMPLES))
-    covariates = {each.name: each for each in coding.covariates}
-    for name in coding.names if names is None else names:
+    covariates = {each.name: each for each in coding.singles}
+    spectrum = coding.spectrum and coding.spectrum.name
+    for name in covariates if names is None else [each for each in names if each != spectrum]:
         at, query = _asked(model, typical, covariates[name])
         centring = np.eye(len(at)) - 1 / len(at)
         averaging = centring.repeat(len(typical), 1) / len(typical)

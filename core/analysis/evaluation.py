@@ -80,7 +80,7 @@ def evaluate_fit(
 ) -> Evaluation:
     """From the folds that training held out by itself."""
     model, held = fit.model, fit.model.held
-    importance = Importance(description.covariates, len(fit.folds))
+    importance = Importance(model.encoding.coding.names, len(fit.folds))
     for number, fold in enumerate(fit.folds if with_importance else []):
         part = progress.part(number / len(fit.folds), (number + 1) / len(fit.folds))
         importance.add(fit.model_without(fold), fold.query, model.y[fold.rows], part)

@@ -34,7 +34,7 @@ def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -
         model.settings,
         context.target,
         coding.offered,
-        coding.names,
+        coding.inputs,
         [each.name for each in coding.covariates if isinstance(each, Category)],
         model.encoding.extra_names,
         context.geographic,

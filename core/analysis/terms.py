@@ -96,8 +96,8 @@ class Level(Term):
 def terms_of(model: Model) -> list[Term]:
     """In the order that the covariates were offered."""
     coding, terms = model.encoding.coding, list[Term]()
-    means, covariates = array(model.panel.samples.points.x).mean(0), coding.covariates
-    for covariate in sorted(covariates, key=lambda each: coding.offered.index(each.name)):
+    means = array(model.panel.samples.points.x).mean(0)
+    for covariate in coding.singles:
         name, span = covariate.name, coding.spans[covariate.name]
         if isinstance(covariate, Quantity):
             terms.append(Slope(name, name, span.start, covariate))

@@ -110,7 +110,7 @@ def validate(
         replace(
             descriptions[-1],
             rows=len(y),
-            covariates=names,
+            covariates=survey.coding.inputs,
             shares=shares,
             kind_name=survey.kind_name,
         ),

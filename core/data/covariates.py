@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..numerics import TINY
 from ..progress import Progress
 from . import columns
+from .spectra import Spectrum
 from .table import Table
 
 FEW_CLASSES = 12  # up to this many become 0/1 columns; more are kept as codes
@@ -100,11 +101,16 @@ class Category:
         return np.array([*(known.get(label, -1) for label in labels), 0])[position]
 
 
-Covariate = Quantity | Category
+Covariate = Quantity | Category | Spectrum
 
 
 def is_quantity(name: str, cells: np.ndarray, categorical: list[str]) -> bool:
     return name not in categorical and columns.holds_numbers(cells)
+
+
+def without_bands(table: Table, spectrum: Spectrum | None) -> Table:
+    bands = set(spectrum.bands if spectrum else ())
+    return replace(table, columns={k: v for k, v in table.columns.items() if k not in bands})
 
 
 def _learn_category(
@@ -192,6 +198,7 @@ class Coding:
         y: np.ndarray,
         categorical: list[str],
         suspects: dict[str, list[float]],
+        spectrum: Spectrum | None,
         progress: Progress,
     ) -> Coding:
         if unknown := [name for name in categorical if name not in table.columns]:
@@ -203,7 +210,7 @@ class Coding:
             _learn_quantity(name, cells, y, suspects.get(name, []), seen, progress)
             if is_quantity(name, cells, categorical)
             else _learn_category(name, cells, name in categorical, progress)
-            for name, cells in sorted(table.columns.items())
+            for name, cells in sorted(without_bands(table, spectrum).columns.items())
         ]
 
         def fingerprint(covariate: Covariate) -> Any:
@@ -213,17 +220,32 @@ class Coding:
             direction = seen[covariate.name]
             return abs(direction @ np.cos(np.arange(len(direction)))) / len(direction)
 
-        return cls(sorted(filter(None, learned), key=fingerprint), list(table.columns))
+        used: list[Covariate] = sorted(filter(None, learned), key=fingerprint)
+        return cls([*used, spectrum] if spectrum else used, list(table.columns))
+
+    @property
+    def spectrum(self) -> Spectrum | None:
+        return next((each for each in self.covariates if isinstance(each, Spectrum)), None)
+
+    @property
+    def singles(self) -> list[Quantity | Category]:
+        """The covariates that are one column each, in the order that they were offered."""
+        singles = (each for each in self.covariates if not isinstance(each, Spectrum))
+        return sorted(singles, key=lambda each: self.offered.index(each.name))
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a prediction reads, in the order that they were offered."""
+        used = {*(each.name for each in self.singles), *getattr(self.spectrum, "bands", ())}
+        return [name for name in self.offered if name in used]
 
     @property
     def names(self) -> list[str]:
-        """In the order that they were offered."""
-        return sorted((each.name for each in self.covariates), key=self.offered.index)
+        return [each.name for each in (*self.singles, self.spectrum) if each]
 
     @property
     def quantities(self) -> list[Quantity]:
-        quantities = (each for each in self.covariates if isinstance(each, Quantity))
-        return sorted(quantities, key=lambda each: self.offered.index(each.name))
+        return [each for each in self.singles if isinstance(each, Quantity)]
 
     @property
     def coded(self) -> list[Category]:
@@ -268,7 +290,9 @@ class Coding:
         x = np.full((len(table), self.width), np.nan, np.float32)
         codes = np.zeros((len(table), len(self.coded)), dtype=np.int64)
         spans, new_class = self.spans, np.zeros(len(table), dtype=bool)
-        for covariate in (each for each in self.covariates if each.name in table.columns):
+        if self.spectrum:
+            x[:, spans[self.spectrum.name]] = self.spectrum.encode(table)
+        for covariate in (each for each in self.singles if each.name in table.columns):
             cells, span = table.columns[covariate.name], spans[covariate.name]
             if isinstance(covariate, Quantity):
                 x[:, span] = covariate.encode(cells, progress)

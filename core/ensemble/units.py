@@ -68,6 +68,8 @@ def _roughly(new: np.ndarray, nearest: np.ndarray, old: np.ndarray) -> str:
 def check_units(model: Model, table: Table) -> None:
     rows = np.flatnonzero(np.isfinite(table.coords).all(1))
     table, coding = table.take(rows[evenly(len(rows), COMPARED)]), model.encoding.coding
+    if coding.spectrum:
+        coding.spectrum.check_units(table)
     given = [
         each for each in coding.quantities if each.name in table.columns and len(each.knots) > 2
     ]

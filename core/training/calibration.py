@@ -149,7 +149,8 @@ def calibrate(
         sds = (sds**2 + near.query.error[:, None]).sqrt()
     factors = _factors(errors, sds, torch.cat([fold.asked for fold in folds]))
     typical_sd = float((level - near.samples.y).square().mean().sqrt()) / plan.target.scale.spread
-    blends = _Blends(plan, roster, shares, factors, typical_sd, bool(encoding.coding.quantities))
+    has_quantities = bool(encoding.coding.quantities or encoding.coding.spectrum)
+    blends = _Blends(plan, roster, shares, factors, typical_sd, has_quantities)
     first = blends(blends.priors.values(torch.zeros(blends.priors.size).double()))
     roughness, own_roughness, far_roughness = _roughness(
         plan, first, near, own_shares, folds, rounds

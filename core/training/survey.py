@@ -8,9 +8,10 @@ import numpy as np
 
 from .. import limits
 from ..data import columns, lab
-from ..data.covariates import Coding, is_quantity
+from ..data.covariates import Coding, is_quantity, without_bands
 from ..data.encoding import numeric_extras
 from ..data.space import Space
+from ..data.spectra import Spectrum
 from ..data.strays import strays
 from ..data.suspects import Screen
 from ..data.table import Context, Table
@@ -86,9 +87,17 @@ def usable_rows(
     if labels := context.labels or kind.labels_in(target[rows]):
         y = positions(target, labels)
     rows, place = _in_own_order(table, y, rows, context, settings.seed)
+    numbers = [
+        n for n, cells in table.columns.items() if is_quantity(n, cells, context.categorical)
+    ]
+    spectrum = Spectrum.find(table.take(rows), numbers * settings.reduce_spectra, progress)
+    singles = without_bands(table, spectrum)
+    limits.check(
+        len(singles.columns), limits.UNREDUCED, "covariates outside a spectrum", "Choose fewer."
+    )
     # A class cannot be implausible, however rare it is.
     judged = y[rows] if kind.is_quantity else np.zeros(len(rows))
-    found = _suspects(table.take(rows), judged, side[rows], place, context, settings, progress)
+    found = _suspects(singles.take(rows), judged, side[rows], place, context, settings, progress)
     suspect = np.zeros(len(y), dtype=bool)
     suspect[rows] = np.any([each for each, _ in found.values()], 0)
     values = {} if settings.keep_suspects else {key: each for key, (_, each) in found.items()}
@@ -104,7 +113,7 @@ def usable_rows(
             f"{_named(table, far)} far from all the others. Such rows are used, but the default "
             "map leaves their area out. If one is misplaced, correct or remove it."
         )
-    coding = Coding.learn(table, y, context.categorical, values, progress)
+    coding = Coding.learn(table, y, context.categorical, values, spectrum, progress)
     return Survey(rows, table, y, coding, suspect, kind_name, labels, side[rows])
 
 

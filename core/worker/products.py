@@ -71,7 +71,7 @@ PRODUCTS: dict[str, tuple[Callable[..., Product], int]] = {
 def _has_data(model: Model, table: Table, names: list[str], progress: Progress) -> np.ndarray:
     """Which rows are free of undeclared no-data values in these columns."""
     valid = np.ones(len(table), dtype=bool)
-    for covariate in model.encoding.coding.covariates:
+    for covariate in model.encoding.coding.singles:
         if covariate.name in names:
             values = table.columns[covariate.name]
             if isinstance(covariate, Quantity):
