@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import accuracy, classes, explanations, known_truth, speed, surveys
+from . import accuracy, classes, explanations, known_truth, lab, speed, surveys
 from .jobs import Bench
 
 SECTIONS = {
@@ -15,6 +15,8 @@ SECTIONS = {
         accuracy.counts_and_time,
         surveys.surveys,
         classes.classes,
+        lab.lab,
+        lab.farm_fields,
         known_truth.synthetic,
         known_truth.shapes,
         known_truth.walker_lake,

@@ -79,7 +79,7 @@ def _variogram(found: Variogram) -> str:
 
 def evidence(model: Model, description: Description, ranking: Sequence[str] = ()) -> Evidence:
     """Of many covariates, those that come first in `ranking` are shown."""
-    findings, names = description.findings, model.encoding.coding.names
+    findings, names = description.findings, [each.name for each in model.encoding.coding.singles]
     ranked = [name for name in dict.fromkeys([*ranking, *names]) if name in names]
     shown = ranked[:MOST_COVARIATES] if model.blend.target.is_quantity else []
     found = [each for each in tables(findings) if each.title != VARIOGRAM]
