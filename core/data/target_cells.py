@@ -10,6 +10,7 @@ from ..kinds import KINDS
 from ..labels import is_zero_one
 from ..recipes import Recipe
 from . import columns
+from .lab import without_signs
 
 MOST_SPELLINGS = 50  # of 0, 1 and a gap
 _NUMBER = re.compile(r"[<>≤≥]?=? *[+-]?(?!0\d)\d[\d.,]*")  # with a leading zero it is a code
@@ -32,6 +33,8 @@ def are_words(cells: np.ndarray) -> bool:
 def kind_for(cells: np.ndarray, chosen: str, recipe: Recipe) -> str:
     """The key of the kind that takes a target's cells, where the user has `chosen` one."""
     kind = KINDS[chosen]
+    if without_signs(cells)[1].any():
+        return chosen
     if kind.for_presence and is_presence(cells):
         return kind.for_presence if recipe.tuned or recipe.linked else chosen
     return kind.for_words if kind.for_words and are_words(cells) else chosen

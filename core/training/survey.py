@@ -62,13 +62,11 @@ class Survey:
 def usable_rows(
     table: Table, target: np.ndarray, context: Context, settings: Settings, progress: Progress
 ) -> Survey:
-    side = np.zeros(len(target), dtype=np.int8)
-    if target_class(settings.distribution).is_quantity and not context.labels:
-        target, side = lab.without_signs(target)
-    kind_name = settings.distribution
-    if not side.any():
-        kind_name = kind_for(target, kind_name, settings.recipe)
+    kind_name = kind_for(target, settings.distribution, settings.recipe)
     name, kind = context.target, target_class(kind_name)
+    side = np.zeros(len(target), dtype=np.int8)
+    if kind.is_quantity:
+        target, side = lab.without_signs(target)
     _check_learners(KINDS[kind_name], settings)
     limits.check(len(table), limits.ROWS, "rows", "Train on a sample of them.")
     limits.check(len(table.columns), limits.COVARIATES, "covariates", "Choose fewer.")

@@ -6,7 +6,7 @@ import numpy as np
 from qgis.core import QgsFeatureRequest
 
 from deep_gnnwr.tests.helpers import survey
-from deep_gnnwr.tests.layers import make_layer, CORNER, predict, read, run, survey_layer, train
+from deep_gnnwr.tests.layers import CORNER, make_layer, predict, read, run, survey_layer, train
 
 
 def test_limits_and_errors_are_read_from_a_layer():
@@ -25,11 +25,17 @@ def test_a_spectrum_is_one_covariate_in_the_report_and_the_contributions(tmp_pat
     shapes = np.sin(np.outer([2, 5], np.linspace(0, 1, 120)) + 1)
     bands = {f"wl_{n}": each for n, each in enumerate((5 + x @ shapes).T, 400)}
     layer = make_layer(coords + CORNER, y=y, **bands)
-    trained = train(layer, FIELDS=list(bands), REPORT=str(tmp_path / "r.html"), IMPORTANCE="memory:")
+    trained = train(
+        layer, FIELDS=list(bands), REPORT=str(tmp_path / "r.html"), IMPORTANCE="memory:"
+    )
     assert read(trained["IMPORTANCE"])["covariate"][0] == "wl_400_to_wl_519"
     assert "read as one spectrum" in Path(trained["REPORT"]).read_text("utf-8")
     places = layer.materialize(QgsFeatureRequest().setLimit(2))
-    parts = read(run("contributions", MODEL=trained["MODEL"], INPUT=places, OUTPUT="memory:")["OUTPUT"])
-    assert "b_const" in read(run("coefficients", MODEL=trained["MODEL"], INPUT=places, OUTPUT="memory:")["OUTPUT"])
+    parts = read(
+        run("contributions", MODEL=trained["MODEL"], INPUT=places, OUTPUT="memory:")["OUTPUT"]
+    )
+    assert "b_const" in read(
+        run("coefficients", MODEL=trained["MODEL"], INPUT=places, OUTPUT="memory:")["OUTPUT"]
+    )
     total = parts["c_base"] + parts["c_location"] + parts["c_wl_400_to_wl_519"]
     np.testing.assert_allclose(total, predict(trained["MODEL"], places)["pred_mean"], atol=1e-3)
