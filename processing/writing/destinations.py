@@ -21,7 +21,7 @@ from qgis.core import (
 )
 
 from ...core.errors import InputError
-from ...core.storage.atomic import replacing
+from ...core.storage.atomic import check_replaceable, replacing
 from ..files import open_quietly, path_of, same_file, source_parts, with_companions
 from ..run import Run
 
@@ -135,7 +135,7 @@ def _try_writing(destination: Destination) -> None:
         if file.is_file():
             file.open("r+b").close()
             if destination.replaces_file:
-                file.rename(file)  # fails on Windows if the file is open, as replacing it would
+                check_replaceable(filter(Path.is_file, with_companions(file)))
 
 
 def _open_layers(run: Run) -> list[QgsMapLayer]:
