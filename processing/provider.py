@@ -9,7 +9,7 @@ from qgis.core import QgsApplication, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms import ALGORITHMS
-from .engine import interpreter
+from .engine import installer, interpreter
 from .text import icon, icon_path, tr
 from .workflow import Workflow
 
@@ -38,10 +38,14 @@ class Provider(QgsProcessingProvider):
     def load(self) -> bool:
         interpreter.WORKER.closed = False
         ProcessingConfig.settingIcons[self.name()] = self.icon()
-        label = tr("Python with torch (leave empty to choose automatically)")
-        setting = Setting(self.name(), interpreter.SETTING, label, "", valuetype=Setting.FILE)
-        ProcessingConfig.addSetting(setting)
-        setting.read()
+        labels = {
+            interpreter.SETTING: tr("Python with torch (leave empty to choose automatically)"),
+            installer.SETTING: tr("micromamba, for installing (leave empty to find or fetch it)"),
+        }
+        for name, label in labels.items():
+            setting = Setting(self.name(), name, label, "", valuetype=Setting.FILE)
+            ProcessingConfig.addSetting(setting)
+            setting.read()
         QgsApplication.processingRegistry().providerAdded.connect(self._registered)
         return True
 
@@ -52,7 +56,8 @@ class Provider(QgsProcessingProvider):
             self.refreshAlgorithms()
 
     def unload(self) -> None:
-        ProcessingConfig.removeSetting(interpreter.SETTING)
+        for name in (interpreter.SETTING, installer.SETTING):
+            ProcessingConfig.removeSetting(name)
         interpreter.WORKER.close()
 
     def loadAlgorithms(self) -> None:

@@ -40,7 +40,15 @@ def install():
     assert QgsApplication.processingRegistry().algorithmById("deepgnnwr:train")
 
 
+def no_pip():
+    assert not importlib.util.find_spec("pip")
+
+
 def no_engine():
+    """Nor has the computer a micromamba, and its release is on the test's own server."""
+    sys.modules["deep_gnnwr.processing.engine.download"].RELEASE = os.environ["RELEASE"]
+    folders = [each for each in os.get_exec_path() if not Path(each, "micromamba").exists()]
+    os.environ["PATH"] = os.pathsep.join(folders)
     assert not importlib.util.find_spec("torch")
     assert dock().banner.isVisible() and not dock().bar.run.isEnabled()
     try:
@@ -55,7 +63,7 @@ def broken_off():
     finish(
         dock().banner.install, lambda: dock().bar.progress.value() > 20 or not dock().runner.busy
     )
-    assert " MB " in dock().bar.stage.text(), dock().runner.feedback.textLog()
+    assert " MB" in dock().bar.stage.text(), dock().runner.feedback.textLog()
     print(dock().bar.stage.text(), file=sys.__stderr__)
     finish(dock().bar.cancel)
     assert dock().banner.isVisible()
@@ -83,7 +91,9 @@ def main_job():
     finish(dock().data.example)
     dock().model.editors["preset"].setCurrentIndex(1)
     finish(dock().bar.run)
-    assert len(QgsProject.instance().mapLayers()) == 4, dock().runner.feedback.textLog()
+    valid = [each.name() for each in QgsProject.instance().mapLayers().values() if each.isValid()]
+    for part in ("mean", "variance", "attention"):
+        assert any(part in name for name in valid), (valid, dock().runner.feedback.textLog())
 
 
 def upgrade():
@@ -115,7 +125,7 @@ def play():
 
 
 def close_dialogs():
-    """The installer reports that it cannot reach the plugin site."""
+    """Nobody is there to answer one."""
     if dialog := QApplication.activeModalWidget():
         dialog.close()
 

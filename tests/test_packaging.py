@@ -1,5 +1,6 @@
 import configparser
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,9 @@ from pathlib import Path
 import pytest
 import tomllib
 
+from deep_gnnwr.processing.engine import download
+from deep_gnnwr.processing.engine.systems import conda_platform
+from deep_gnnwr.tests.channel import serving
 from deep_gnnwr.tests.helpers import ROOT, run
 from deep_gnnwr.tools.make_zip import make_zip
 
@@ -94,62 +98,55 @@ def test_pip_installs_a_whole_core_from_git_that_works_without_qgis(tmp_path):
     assert file.startswith(str(site)) and float(value) == pytest.approx(0.5, abs=0.03)
 
 
-def run_scenes(environment, package, folder, *scenes):
+# QGIS then asks its own servers for nothing.
+OFFLINE = r"""
+[fonts]
+downloadMissingFonts=false
+[core]
+NewsFeed\httpsfeedqgisorg\disabled=true
+[app]
+news-feed\items\httpsfeedqgisorg\disabled=true
+plugin_repositories\QGIS%20Official%20Plugin%20Repository\enabled=false
+"""
+
+
+def run_scenes(launcher, variables, package, folder, scenes):
     """In a QGIS that has never seen the checkout."""
-    variables = OUTSIDE | {
-        "PACKAGE": str(package),
-        "SCENES": " ".join(scenes),
-        "DISPLAY": os.environ.get("DISPLAY", ":99"),
-    }
-    script = Path(__file__).with_name("stranger.py")
-    command = [
-        ROOT / "tools/run",
-        environment,
-        "qgis",
-        "--nologo",
-        "--noversioncheck",
-        "--profiles-path",
-        folder,
-        "--code",
-        script,
-    ]
+    variables = {"DISPLAY": ":99"} | variables | {"PACKAGE": str(package), "SCENES": scenes}
+    command = [*launcher, "qgis", "--nologo", "--noversioncheck", "--profiles-path", folder]
+    command += ["--code", Path(__file__).with_name("stranger.py")]
     profile = folder / "profiles/default/QGIS"
     profile.mkdir(parents=True)
-    (profile / "QGIS3.ini").write_text("[fonts]\ndownloadMissingFonts=false\n")
+    (profile / "QGIS3.ini").write_text(OFFLINE)
     done = subprocess.run(
         command, env=variables, cwd=folder, capture_output=True, text=True, timeout=1500
     )
     assert [line for line in done.stdout.splitlines() if line.startswith("passed")] == [
-        f"passed {scene}" for scene in scenes
-    ], done.stderr[-4000:]
+        f"passed {scene}" for scene in scenes.split()
+    ], done.stdout[-4000:] + done.stderr[-4000:]
 
 
 def test_qgiss_installer_installs_upgrades_and_removes_it(package, tmp_path):
-    run_scenes(
-        Path(os.environ["CONDA_PREFIX"]).name,
-        package,
-        tmp_path / "qgis",
-        "install",
-        "main_job",
-        "upgrade",
-        "main_job",
-        "uninstall",
-    )
+    launcher = [ROOT / "tools/run", Path(os.environ["CONDA_PREFIX"]).name]
+    scenes = "install main_job upgrade main_job uninstall"
+    run_scenes(launcher, OUTSIDE, package, tmp_path / "qgis", scenes)
+
+
+@pytest.fixture
+def release(tmp_path):
+    """The pinned micromamba, taken from conda-forge's package, on a server of our own."""
+    pinned = "micromamba=" + download.RELEASE.rpartition("/")[2].replace("-", "=")
+    folder, system = tmp_path / "release", conda_platform(sys.platform, platform.machine())
+    command = ["create", "--yes", "--download-only", "--no-deps", "--channel", "conda-forge"]
+    command += ["--root-prefix", folder, "--prefix", folder / "unused", pinned]
+    run(ROOT / ".envs/micromamba/bin/micromamba", *command)
+    program = next(folder.rglob("bin/micromamba")).read_bytes()
+    with serving({f"/micromamba-{system}": program}) as server:
+        yield {"RELEASE": server.address}
 
 
 @pytest.mark.install
-def test_a_qgis_without_torch_installs_its_own_engine(package, tmp_path):
-    run_scenes(
-        "notorch",
-        package,
-        tmp_path / "qgis",
-        "install",
-        "no_engine",
-        "broken_off",
-        "engine",
-        "reinstall",
-        "main_job",
-        "upgrade",
-        "main_job",
-        "uninstall",
-    )
+def test_a_qgis_without_torch_installs_its_own_engine(package, release, tmp_path):
+    scenes = "install no_engine broken_off engine reinstall main_job upgrade main_job uninstall"
+    launcher = [ROOT / "tools/run", "notorch"]
+    run_scenes(launcher, OUTSIDE | release, package, tmp_path / "qgis", scenes)

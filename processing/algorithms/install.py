@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import sys
+
 from qgis.core import (
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
@@ -7,7 +9,8 @@ from qgis.core import (
 )
 
 from ..algorithm import Algorithm
-from ..engine import installer, interpreter
+from ..engine import installer
+from ..engine.systems import private_python
 from ..run import Run
 from ..text import tr
 from .selfcheck import check_engine
@@ -38,11 +41,8 @@ class Install(Algorithm):
         self.addOutput(QgsProcessingOutputString("PYTHON", tr("The environment's Python")))
 
     def compute(self, run: Run) -> None:
-        build, extras = (
-            list(installer.TORCH)[run.get("Enum", "BUILD")],
-            ["distributed"] * run.get("Boolean", "DASK"),
-        )
-        installer.install(build, extras, run.progress.part(0, 0.95), run.feedback.isCanceled)
+        cuda, dask = run.get("Enum", "BUILD") == 1, run.get("Boolean", "DASK")
+        environment = installer.install(cuda, dask, run.progress.part(0, 0.95), run.feedback)
         check_engine(run, run.progress.part(0.95, 1, "Checking the engine"))
         installer.remove_spare()  # the check has moved the worker to the new one
-        run.results["PYTHON"] = interpreter.private_interpreter().program
+        run.results["PYTHON"] = str(private_python(sys.platform, environment))

@@ -4,26 +4,19 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
 from importlib.util import find_spec
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from qgis.core import QgsApplication, QgsSettings
 
 from ...core.errors import WorkerError
 from ...core.worker.client import Interpreter, Worker
+from . import packages
+from .systems import private_python, qgis_python_candidates, separate_environment
 
 SETTING = "DEEPGNNWR_PYTHON"
 WORKER = Worker()
 NEEDED = ("torch", "scipy", "sklearn", "matplotlib", "jinja2")
-# QGIS sets these for its own Python and libraries; they would break another.
-_QGIS_ONLY = (
-    "PYTHONHOME",
-    "PYTHONPATH",
-    "LD_LIBRARY_PATH",
-    "DYLD_LIBRARY_PATH",
-    "DYLD_FALLBACK_LIBRARY_PATH",
-)
 
 
 def engine_folder() -> Path:
@@ -34,20 +27,6 @@ def engine_folder() -> Path:
 def ready_marker() -> Path:
     """It holds the name of the environment that was last installed whole."""
     return engine_folder() / "ready"
-
-
-def qgis_python_candidates(
-    platform: str, prefix: PurePath, executable: PurePath, version: str
-) -> list[PurePath]:
-    """On Windows and macOS, `sys.executable` is QGIS itself, so its Python is found by the
-    layout."""
-    if platform == "win32":
-        return [prefix / "python.exe", executable.with_name("python3.exe")]
-    names = (f"python{version}", "python3", "python")
-    folders = [prefix / "bin"]
-    if platform == "darwin":
-        folders = [executable.parent, executable.parent / "bin", *folders]
-    return [folder / name for folder in folders for name in names]
 
 
 def qgis_python() -> Interpreter:
@@ -62,42 +41,30 @@ def qgis_python() -> Interpreter:
     )
 
 
-def separate_environment(
-    platform: str, program: PurePath, inherited: Mapping[str, str]
-) -> dict[str, str]:
-    environment = {
-        name: value for name, value in inherited.items() if name.upper() not in _QGIS_ONLY
-    }
-    if platform == "win32":
-        # A conda environment finds its libraries on the PATH, where QGIS's must not come first.
-        own = (program.parent, program.parent / "Library" / "bin")
-        environment["PATH"] = ";".join([*map(str, own), inherited.get("PATH", "")])
-    return environment
+def setting(name: str) -> str:
+    """The environment variable, else the provider's setting."""
+    return os.environ.get(name) or QgsSettings().value(f"Processing/Configuration/{name}", "")
 
 
-def private_environment() -> Path:
-    return engine_folder() / ready_marker().read_text()
+def private_environment() -> Path | None:
+    marker = ready_marker()
+    return engine_folder() / marker.read_text() if marker.exists() else None
 
 
-def private_python(platform: str, environment: PurePath) -> PurePath:
-    return environment / ("python.exe" if platform == "win32" else "bin/python")
-
-
-def private_interpreter() -> Interpreter:
-    program = private_python(sys.platform, private_environment())
+def private_interpreter() -> Interpreter | None:
+    """None also if an earlier release installed it without a package that is needed now."""
+    if not (folder := private_environment()) or packages.lacking(folder):
+        return None
+    program = private_python(sys.platform, folder)
     environment = separate_environment(sys.platform, program, os.environ)
     return Interpreter(str(program), environment | {"PYTHONNOUSERSITE": "1"})
 
 
 def find() -> Interpreter | None:
     """The one in the settings, else the private environment, else QGIS's own if it has it all."""
-    if named := os.environ.get(SETTING) or QgsSettings().value(
-        f"Processing/Configuration/{SETTING}", ""
-    ):
+    if named := setting(SETTING):
         return Interpreter(named, separate_environment(sys.platform, Path(named), os.environ))
-    if ready_marker().exists():
-        return private_interpreter()
-    return qgis_python() if all(map(find_spec, NEEDED)) else None
+    return private_interpreter() or (qgis_python() if all(map(find_spec, NEEDED)) else None)
 
 
 def is_missing() -> bool:
@@ -111,6 +78,6 @@ def require() -> Interpreter:
     if interpreter := find():
         return interpreter
     raise WorkerError(
-        "Deep GNNWR's engine (torch) is not installed yet. Press 'Install the engine' in the "
-        "Deep GNNWR panel, or run the algorithm deepgnnwr:install."
+        "Deep GNNWR's engine (torch) is not installed yet, or lacks a package. Press 'Install the "
+        "engine' in the Deep GNNWR panel, or run the algorithm deepgnnwr:install."
     )
