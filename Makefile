@@ -9,7 +9,7 @@ PROFILE := .scratch/profile-$(ENV)
 BENCH := tools/run default .envs/bench/bin/python -P -m deep_gnnwr.benchmarks
 DATA ?= data
 
-.PHONY: help demo test test-core test-qgis lint pytest test-long test-3.40 test-install process python qgis zip bench screenshots docs translations clean
+.PHONY: help demo test test-core test-qgis test-site lint pytest test-long test-3.40 test-install process python qgis zip bench screenshots docs translations clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -18,13 +18,21 @@ demo: $(READY) ## Train on the Meuse survey; write three layers, a project and a
 	$(RUN) python examples/meuse.py demo
 
 test: lint ## Lint, types and all tests, in real QGIS
-	$(MAKE) --no-print-directory --jobs=2 --output-sync=target test-core test-qgis
+	$(MAKE) --no-print-directory --jobs=2 --output-sync=target test-core test-qgis test-site
 
 test-core: $(READY)
 	$(RUN) pytest -p no:cacheprovider tests/core
 
 test-qgis: $(READY)
 	$(RUN) pytest --ignore=tests/core
+
+# The plugin site blocks a zip for any finding of Bandit's.
+test-site: .envs/checks/.ready ## Bandit on the zip, and the plain widgets under PyQt6
+	rm -rf .scratch/site
+	python3 tools/make_zip.py .scratch/site/deep_gnnwr.zip
+	python3 -m zipfile --extract .scratch/site/deep_gnnwr.zip .scratch/site
+	tools/run checks bandit --quiet --recursive .scratch/site/deep_gnnwr
+	tools/run checks python -P -m deep_gnnwr.tests.qt6
 
 lint: $(READY)
 	$(RUN) ruff check .
@@ -90,6 +98,11 @@ EDIT_notorch := /What the worker/,$$d
 	@echo "Installing the '$*' environment (about 1 GB, a few minutes)" >&2
 	@sed '$(EDIT_$*)' environment.yml >.envs/$*.yml
 	@$(MAMBA) create --yes --quiet --root-prefix "$(CURDIR)/.envs/micromamba" --prefix "$(CURDIR)/.envs/$*" --file .envs/$*.yml >&2
+	@touch $@
+
+.envs/checks/.ready: tools/checks.yml | $(MAMBA)
+	@echo "Installing Bandit and PyQt6" >&2
+	@$(MAMBA) create --yes --quiet --root-prefix "$(CURDIR)/.envs/micromamba" --prefix "$(CURDIR)/.envs/checks" --file $< >&2
 	@touch $@
 
 .envs/bench/.ready: benchmarks/requirements.txt benchmarks/requirements-unpinned.txt .envs/default/.ready

@@ -38,8 +38,9 @@ class DeepGnnwrPlugin:
             QgsApplication.processingRegistry().addProvider(self.provider)
 
     def initGui(self) -> None:
-        assert self.iface
         self.initProcessing()
+        if not self.iface:
+            return
         self.action = QAction(icon("plugin"), "Deep GNNWR", self.iface.mainWindow())
         self.action.setObjectName("DeepGnnwrAction")
         self.action.setStatusTip(tr("Train a spatial model, and map its predictions"))
@@ -56,7 +57,8 @@ class DeepGnnwrPlugin:
             self.show_dock(False)
 
     def show_dock(self, visible: bool = True) -> None:
-        assert self.iface and self.action
+        if not (self.iface and self.action):
+            return
         if not self.dock:
             from .ui.dock import Dock  # built on first use, so that QGIS starts no slower
 

@@ -77,7 +77,8 @@ class Jobs:
 
     def _show_maps(self, plan: Plan, steps: list[Step]) -> None:
         work = self.work
-        assert work.outcome and work.description
+        if not (work.outcome and work.description):
+            return
         _record(work.outcome, MAPS, steps)
         layers = output_layers(plan, steps, work.description.target)
         above = any(step.name == "predict" for step in steps)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import queue
 import re
 import signal
-import subprocess
+import subprocess  # nosec B404
 import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from ..errors import CancelledError, GnnwrError, WorkerError
 from ..progress import Event
@@ -29,8 +29,9 @@ class Interpreter:
     environment: dict[str, str]
 
     def start(self, *arguments: str, stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
+        """No shell is involved, and the program is the user's choice or our own."""
         try:
-            return subprocess.Popen(
+            return subprocess.Popen(  # nosec B603
                 [self.program, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -88,12 +89,12 @@ class _Process:
 
     def exchange(self, message: Any, inbox: queue.SimpleQueue[Event]) -> None:
         """Runs on its own thread, since a pipe can block for longer than Cancel may take."""
-        assert self.child.stdin and self.child.stdout
+        sink, source = cast(IO[bytes], self.child.stdin), cast(IO[bytes], self.child.stdout)
         try:
-            messages.write(self.child.stdin, message)
+            messages.write(sink, message)
             event: Event = {}
             while not event.keys() & {"result", "error"}:
-                inbox.put(event := messages.read(self.child.stdout))
+                inbox.put(event := messages.read(source))
         except Exception:
             inbox.put({"stopped": True})
 

@@ -14,7 +14,8 @@ def main() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if entry and Path(entry).resolve() != here]
     spec = importlib.util.spec_from_file_location("deep_gnnwr", here.parents[1] / "__init__.py")
-    assert spec and spec.loader
+    if not (spec and spec.loader):
+        raise ImportError(f"No package at {here.parents[1]}")
     sys.modules["deep_gnnwr"] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
     importlib.import_module("deep_gnnwr.core.worker.server").serve(sys.stdin.buffer, sink)
