@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from qgis.core import (
@@ -165,8 +165,7 @@ class Zones(Algorithm):
         self, run: Run, points: np.ndarray, request: Request, progress: Progress
     ) -> dict[str, np.ndarray]:
         """NaN where a raster has no data, unless gaps are filled."""
-        model, crs = self.model, self.area.grid.crs
-        assert model
+        model, crs = cast(ModelInputs, self.model), self.area.grid.crs
         sampled = model.sample(points, crs, progress.part(0, 0))
         table = model.table(points, crs, sampled)
         for values in () if self.area.fills_gaps else sampled.values():
