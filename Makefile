@@ -70,8 +70,8 @@ zip: ## dist/deep_gnnwr.zip, for QGIS's plugin installer
 bench: .envs/bench/.ready ## The benchmarks, on the data in DATA; ARGS picks some (see ARGS=--help)
 	$(BENCH) --data "$(DATA)" $(ARGS)
 
-screenshots: demo ## The pictures in docs/images, from the real desktop
-	$(RUN) python -P -m deep_gnnwr.tools.screenshots docs/images
+screenshots: demo ## The pictures in docs/images, from the real desktop and the data in DATA
+	$(RUN) python -P -m deep_gnnwr.tools.screenshots "$(DATA)" docs/images
 
 docs: $(READY) ## docs/algorithms.md, from the provider
 	$(RUN) python -P -m deep_gnnwr.tools.reference docs/algorithms.md

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from .analysis.evaluation import evaluate_fit
 from .analysis.explaining import Explaining
 from .analysis.map_error import map_rmse
 from .analysis.sampling import Sampling
@@ -30,6 +31,7 @@ from .progress import Progress
 from .settings import OPTIONS, Settings
 from .storage import model_file
 from .storage.description import Origin
+from .storage.held_out import HeldOut
 from .targets.classes import positions
 from .targets.distribution import Distribution
 from .training.fitting import fit
@@ -137,6 +139,8 @@ class DeepGNNWR(Explaining, Sampling, RegressorMixin, BaseEstimator):
         result = fit(table, y, context, settings, Progress().recording(decisions))
         self.model_: Model = result.model
         self.description_ = describe(result, context, origin, decisions)
+        evaluation = evaluate_fit(result, self.description_, False, Progress())
+        self.held_out_: HeldOut | None = evaluation.to_save(table.ids)
         return self
 
     def _own_coordinates(self, coords: np.ndarray, crs: Any) -> np.ndarray:
@@ -233,11 +237,12 @@ class DeepGNNWR(Explaining, Sampling, RegressorMixin, BaseEstimator):
     def save(self, path: model_file.PathLike) -> None:
         """The file holds the training locations and values: share it as you would share them."""
         check_is_fitted(self)
-        model_file.save(path, self.model_, self.description_)
+        model_file.save(path, self.model_, self.description_, self.held_out_)
 
     @classmethod
     def load(cls, path: model_file.PathLike) -> DeepGNNWR:
         model, description = model_file.load(path)
         estimator = cls(**asdict(replace(model.settings, device="automatic")))
         estimator.model_, estimator.description_ = model, description
+        estimator.held_out_ = model_file.read_held_out(path)
         return estimator

@@ -1,4 +1,5 @@
-"""Maps zinc on the Meuse flood plain, and writes three layers, a QGIS project and a picture.
+"""Maps zinc on the Meuse flood plain, with the distance to the river as a covariate, and writes
+three layers, a QGIS project and a picture.
 
 Usage: python examples/meuse.py FOLDER
 
@@ -34,6 +35,7 @@ from qgis.PyQt.QtCore import QRectF, QUrl
 from qgis.PyQt.QtGui import QFont
 
 from deep_gnnwr import classFactory
+from deep_gnnwr.core.recipes import RECIPES
 from deep_gnnwr.processing.writing import attention_styles, styles
 
 
@@ -62,25 +64,35 @@ def write_survey(folder: Path) -> tuple[str, str]:
     return samples, outline
 
 
+def write_river_distance(samples: str, outline: str, folder: Path) -> str:
+    """The survey comes without rasters. Distance to the river changes so smoothly that the
+    samples' own values give one."""
+    import processing
+
+    path, kriging = str(folder / "river.tif"), list(RECIPES).index("kriging")
+    given = {"INPUT": samples, "TARGET": "dist", "PRESET": kriging, "MODEL": "TEMPORARY_OUTPUT"}
+    model = processing.run("deepgnnwr:train", given)["MODEL"]
+    processing.run(
+        "deepgnnwr:predictraster", {"MODEL": model, "MASK": outline, "CELL_SIZE": 20, "MEAN": path}
+    )
+    return path
+
+
 def train_and_map(folder: Path) -> list[QgsMapLayer]:
     import processing
 
     samples, outline = write_survey(folder)
     files = ("zinc.gnnwr", "mean.tif", "variance.tif", "attention.gpkg", "weights.gpkg")
     model, mean, variance, lines, weights = (str(folder / name) for name in files)
-    scores = processing.run("deepgnnwr:train", {"INPUT": samples, "TARGET": "zinc", "MODEL": model})
+    river = write_river_distance(samples, outline, folder)
+    common = {"MODEL": model, "RASTERS": [river]}
+    scores = processing.run("deepgnnwr:train", common | {"INPUT": samples, "TARGET": "zinc"})
     print(
-        f"Held-out RMSE {scores['RMSE']:.0f} mg/kg; {scores['COVERAGE_90']:.0%} inside the 90% "
-        "interval"
+        f"Held-out RMSE {scores['RMSE']:.0f} mg/kg, from location and distance to the river; "
+        f"{scores['COVERAGE_90']:.0%} inside the 90% interval"
     )
-    processing.run(
-        "deepgnnwr:predictraster",
-        {"MODEL": model, "MASK": outline, "CELL_SIZE": 15, "MEAN": mean, "VARIANCE": variance},
-    )
-    processing.run(
-        "deepgnnwr:attention",
-        {"MODEL": model, "MASK": outline, "OUTPUT": lines, "OUTPUT_SAMPLES": weights},
-    )
+    processing.run("deepgnnwr:predictraster", common | {"MEAN": mean, "VARIANCE": variance})
+    processing.run("deepgnnwr:attention", common | {"OUTPUT": lines, "OUTPUT_SAMPLES": weights})
 
     layers = [
         QgsVectorLayer(weights, "Samples by weight"),

@@ -107,13 +107,7 @@ class DataPanel(QWidget):
         role, box = QgsFieldModel.CustomRole.FieldName, self.more_targets
         names = [self.target.itemData(row, role) for row in range(self.target.count())]
         others = [name for name in names if name and name != self.target.currentField()]
-        box.blockSignals(True)
-        box.clear()
-        for name in others:
-            box.addItemWithCheckState(name, _ON if name in ticked else _OFF)
-        box.setCheckedItems([name for name in ticked if name in others])
-        box.setEditText(", ".join(box.checkedItems()) or box.defaultText())
-        box.blockSignals(False)
+        widgets.offer(box, others, ticked)
 
     def refresh(self) -> None:
         self._list_targets(self.more_targets.checkedItems())

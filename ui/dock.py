@@ -3,39 +3,35 @@
 from __future__ import annotations
 
 import html
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from qgis.core import Qgis, QgsProject, QgsVectorLayer
+from qgis.core import Qgis, QgsProject
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QApplication,
-    QFileDialog,
-    QMessageBox,
     QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 
-from ..core.data.synthetic import TARGET
 from ..core.errors import GnnwrError
 from ..core.settings import Settings
-from ..core.storage.atomic import replacing
 from ..core.storage.description import Description
 from ..processing.engine import interpreter
-from ..processing.reading.model import MODEL_FILTER
 from ..processing.text import tr
-from ..processing.writing.styles import Graded
 from . import sharing, widgets
 from .data_panel import DataPanel
+from .example import example_step
+from .follow_ups import REPORT, RESIDUALS
 from .inspect_panel import InspectPanel
-from .jobs import MAPS, Jobs
+from .jobs import Jobs
 from .map_group import bring_forward, remove_group
 from .maps_panel import MapsPanel
 from .model_panel import ModelPanel
 from .plan import maps_features
+from .questions import Questions
 from .results_panel import ResultsPanel
 from .run_bar import InstallBanner, ModelChoice, RunBar
 from .runner import Results, Runner, Step
@@ -51,6 +47,7 @@ class Dock(QgsDockWidget):
         self.setObjectName("DeepGnnwrDock")
         self.iface, self.project = iface, QgsProject.instance()
         self.work = Work(self.project)
+        self.questions = Questions(self, self.work)
         self.jobs = Jobs(self.work, self.state, self._show_work)
         self.runner, self.warmer = Runner(self.project), Runner(self.project, hidden=True)
         self._build()
@@ -63,15 +60,9 @@ class Dock(QgsDockWidget):
         return self.work.description
 
     def _build(self) -> None:
-        self.data, self.model, self.maps = (
-            DataPanel(self.project),
-            ModelPanel(),
-            MapsPanel(self.project),
-        )
-        self.results, self.inspector = (
-            ResultsPanel(),
-            InspectPanel(self.iface.mapCanvas(), self.project, self.jobs.plan),
-        )
+        self.data, self.maps = DataPanel(self.project), MapsPanel(self.project)
+        self.model, self.results = ModelPanel(), ResultsPanel()
+        self.inspector = InspectPanel(self.iface.mapCanvas(), self.work, self.jobs.plan)
         self.banner, self.bar, self.tabs = InstallBanner(), RunBar(), QTabWidget()
         self.choice = ModelChoice()
         self.tabs.setUsesScrollButtons(False)
@@ -80,19 +71,12 @@ class Dock(QgsDockWidget):
         self.panels = [self.data, self.model, self.maps, self.results, self.inspector]
         for panel, title in zip(self.panels, titles, strict=True):
             self.tabs.addTab(widgets.scrolling(panel), title)
-        self.bar.add_action(tr("Load a model…"), "mActionFileOpen.svg", self._ask_to_load)
-        self.save_action = self.bar.add_action(
-            tr("Save the model…"), "mActionFileSave.svg", self._ask_to_save
-        )
-        self.bar.add_action(
-            tr("Copy as qgis_process commands"),
-            "mActionTerminal.svg",
-            lambda: self.copy(sharing.as_commands),
-        )
-        self.bar.add_action(
-            tr("Copy as Python"), "mIconPythonFile.svg", lambda: self.copy(sharing.as_python)
-        )
-        self.forget_action = self.bar.add_action(
+        add, commands, python = self.bar.add_action, sharing.as_commands, sharing.as_python
+        add(tr("Load a model…"), "mActionFileOpen.svg", self._ask_to_load)
+        self.save_action = add(tr("Save the model…"), "mActionFileSave.svg", self._ask_to_save)
+        add(tr("Copy as qgis_process commands"), "mActionTerminal.svg", lambda: self.copy(commands))
+        add(tr("Copy as Python"), "mIconPythonFile.svg", lambda: self.copy(python))
+        self.forget_action = add(
             tr("Remove this model and its maps"), "mActionDeleteSelected.svg", self._ask_to_forget
         )
         body = QWidget()
@@ -114,7 +98,11 @@ class Dock(QgsDockWidget):
         self.data.layer.layerChanged.connect(self._follow_layer)
         for panel in (self.data, self.model, self.maps):
             widgets.on_edit(panel, lambda: self.project.setDirty(True))
+        self.maps.places.layerChanged.connect(self._follow_layer)
         self.inspector.failed.connect(self.tell)
+        self.inspector.picked.connect(self.select)
+        self.results.picked.connect(self.select)
+        self.results.asked.connect(self.follow_up)
         self.tabs.currentChanged.connect(self._tab_changed)
         self.closed.connect(lambda: self.inspector.set_picking(False))
         self.runner.progress.connect(self.bar.progress.setValue)
@@ -142,7 +130,8 @@ class Dock(QgsDockWidget):
     # State
 
     def state(self) -> State:
-        return State(self.data.choice(), self.model.values(), self.maps.choice(), self.work.made())
+        choices = self.data.choice(), self.model.values(), self.maps.choice()
+        return State(*choices, self.work.made(), self.results.next_steps.choice())
 
     def _store(self) -> None:
         """QGIS calls this before it writes the layers, so they can still move."""
@@ -171,9 +160,9 @@ class Dock(QgsDockWidget):
             self.data.show_choice(state.data)
             self.model.show_values(state.settings)
             self.maps.show_choice(state.maps)
+            self.results.next_steps.show_choice(state.next_steps)
             self.work.open(state.made)
             self.work.show(state.made.shown)
-        self.results.loss.clear()
         self._show_work()
 
     def _layers_removed(self, ids: list[str]) -> None:
@@ -190,25 +179,28 @@ class Dock(QgsDockWidget):
         with self._reporting():
             self.work.show(name)
         bring_forward(self.project, name)
-        self.results.loss.clear()
         self._show_work()
 
     def _show_work(self) -> None:
-        outcome = self.work.outcome
         self.choice.show_names(list(self.work.outcomes), self.work.shown)
-        self.results.notes.clear()
-        self.results.show_model(self.description)
-        for note in outcome.notes.get(MAPS, []) if outcome else ():
-            self.results.note(note)
+        self.results.show_work(self.work)
         self.inspector.reset(has_model=bool(self.description))
-        self.inspector.trained_on = outcome.data.layer if outcome else ""
         self._enable()
+
+    def select(self, ids: list[int]) -> None:
+        if (layer := self.work.samples()) is None:
+            return
+        if self.data.selected_only.isChecked():  # the selection is the next run's input
+            self.iface.mapCanvas().flashFeatureIds(layer, ids)
+        else:
+            layer.selectByIds(ids)
 
     def _enable(self) -> None:
         busy, missing = self.runner.busy, interpreter.is_missing()
         self.banner.setVisible(missing)
         self.banner.install.setEnabled(not busy)
         self.bar.show_busy(busy)
+        self.results.set_busy(busy)
         self.bar.run.setEnabled(not missing)
         self.data.example.setEnabled(not busy)
         self.maps.redraw.setEnabled(bool(self.description) and not busy)
@@ -219,7 +211,8 @@ class Dock(QgsDockWidget):
         self.maps.show_folder(self.work.folders.chosen, self.work.folders.beside_project)
 
     def _follow_layer(self) -> None:
-        self.maps.cells.setEnabled(not maps_features(self.data.layer.currentLayer()))
+        chosen = self.maps.places.currentLayer() is not None
+        self.maps.cells.setEnabled(not (chosen or maps_features(self.data.layer.currentLayer())))
 
     def _tab_changed(self, index: int) -> None:
         self.inspector.set_picking(self.panels[index] is self.inspector and bool(self.description))
@@ -246,22 +239,26 @@ class Dock(QgsDockWidget):
         with self._reporting():
             self._start(self.jobs.redraw())
 
+    def follow_up(self, job: str) -> None:
+        with self._reporting():
+            if job == RESIDUALS:
+                self.jobs.map_residuals()
+            elif job != REPORT:
+                self._start([self.jobs.follow_up(job)])
+            elif path := self.questions.ask_where_to_report():
+                self.write_report(path, self.questions.open_page)
+
+    def write_report(self, path: str, then: Callable[[str], object]) -> None:
+        self._start([self.jobs.follow_up(REPORT, {"REPORT": path}, lambda: then(path))])
+
     def try_example(self) -> None:
-        def add(results: Results) -> None:
-            layer = QgsVectorLayer(results["OUTPUT"], tr("Example samples"))
-            Graded("mean", TARGET)(layer)
-            self.project.addMapLayer(layer)
-            self.data.show_choice(DataChoice(layer.id(), False, TARGET, ["x1"]))
-            canvas = self.iface.mapCanvas()
-            canvas.setExtent(
-                canvas.mapSettings().layerExtentToOutputExtent(layer, layer.extent().buffered(600))
-            )
-            canvas.refresh()
+        def choose(chosen: DataChoice) -> None:
+            self.data.show_choice(chosen)
             self.bar.run.setFocus()
 
         with self._reporting():
-            path = str(self.work.folders.new("example") / "example.gpkg")
-            self._start([Step("exampledata", {"CASE": 3, "SIZE": 300, "OUTPUT": path}, then=add)])
+            folder, canvas = self.work.folders.new("example"), self.iface.mapCanvas()
+            self._start([example_step(folder, self.project, canvas, choose)])
 
     def install(self) -> None:
         self._start([Step("install", {})])
@@ -273,7 +270,6 @@ class Dock(QgsDockWidget):
         if error:
             self.tell(error)
         if not succeeded:
-            self.results.loss.clear()
             self._show_work()
         self._tidy()
         self._enable()
@@ -294,9 +290,7 @@ class Dock(QgsDockWidget):
             self.tabs.setCurrentIndex(self.panels.index(self.results))
 
     def _ask_to_forget(self) -> None:
-        question = tr("Remove the model of {}, its layers and their files?").format(self.work.shown)
-        answer = QMessageBox.question(self, TITLE, f"<p>{html.escape(question)}</p>")
-        if answer == QMessageBox.StandardButton.Yes:
+        if self.questions.confirm_removal():
             self.forget()
 
     def forget(self) -> None:
@@ -307,23 +301,16 @@ class Dock(QgsDockWidget):
         self._tidy()
 
     def _ask_to_load(self) -> None:
-        if path := QFileDialog.getOpenFileName(
-            self, tr("Load a model"), self.project.homePath(), MODEL_FILTER
-        )[0]:
+        if path := self.questions.ask_for_model():
             self.load_model(path)
 
     def _ask_to_save(self) -> None:
-        dialog = QFileDialog(self, tr("Save the model"), self.project.homePath(), MODEL_FILTER)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("gnnwr")  # so that it asks before replacing the real file
-        if dialog.exec():
-            self.save_model(dialog.selectedFiles()[0])
-        dialog.deleteLater()
+        if path := self.questions.ask_where_to_save():
+            self.save_model(path)
 
     def save_model(self, path: str) -> None:
         with self._reporting():
-            with replacing(path) as scratch:
-                shutil.copyfile(self.jobs.plan().model, scratch)
+            self.work.save(path)
             self.tell(
                 tr(
                     "Saved. The file holds the training locations and values, so share it only "

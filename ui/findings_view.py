@@ -1,27 +1,21 @@
-"""A model's findings, as one folding table each."""
+"""A model's findings, as one folded table each."""
 
 from __future__ import annotations
 
-from qgis.gui import QgsCollapsibleGroupBoxBasic
-from qgis.PyQt.QtWidgets import QHeaderView, QTableWidget, QVBoxLayout, QWidget
+import numpy as np
+from qgis.PyQt.QtWidgets import QTableWidget, QVBoxLayout, QWidget
 
-from ..core.storage.findings import Findings
-from ..core.storage.tables import TextTable, tables
+from ..core.storage.findings import Findings, Variogram
+from ..core.storage.tables import VARIOGRAM, tables
 from ..processing.text import tr
 from . import widgets
+from .charts import Chart, Drawing
 
 
-def _table(found: TextTable) -> QTableWidget:
-    table = widgets.table([tr(each) for each in found.header], tr(found.title))
-    widgets.fill(table, found.rows)
-    header = table.horizontalHeader()
-    header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-    header.setStretchLastSection(True)
-    header.setVisible(any(found.header))
-    bars = header.sizeHint().height() * any(found.header)
-    bars += table.horizontalScrollBar().sizeHint().height()
-    table.setFixedHeight(bars + table.verticalHeader().length() + 4)
-    return table
+def _drawing(found: Variogram) -> Drawing:
+    titles = tr("Distance (m)"), tr("Semivariance: the samples' own, and the fitted line")
+    lags, observed, fitted = map(np.array, (found.lags, found.observed, found.fitted))
+    return Drawing(*titles, lags, observed, fitted, from_zero=True)
 
 
 class FindingsView(QWidget):
@@ -31,14 +25,19 @@ class FindingsView(QWidget):
         QVBoxLayout(self).setContentsMargins(0, 0, 0, 0)
 
     def show_findings(self, findings: Findings) -> None:
+        unfolded = set()
         while item := self.layout().takeAt(0):
-            item.widget().hide()
-            item.widget().deleteLater()
+            if not (old := item.widget()).isCollapsed():
+                unfolded.add(old.title())
+            old.hide()
+            old.deleteLater()
         self.tables = {}
         for found in tables(findings):
-            group = QgsCollapsibleGroupBoxBasic(tr(found.title))
-            self.tables[found.title] = _table(found)
-            layout = QVBoxLayout(group)
-            layout.addWidget(self.tables[found.title])
-            layout.addWidget(widgets.hint(tr(found.note)))
-            self.layout().addWidget(group)
+            table = self.tables[found.title] = widgets.WholeTable(tr(found.title))
+            table.show_rows([tr(each) for each in found.header], found.rows)
+            chart = Chart(tr(found.title))
+            fold = widgets.Fold(tr(found.title), chart, table, widgets.hint(tr(found.note)))
+            variogram = findings.variogram if found.title == VARIOGRAM else None
+            chart.show_drawing(_drawing(variogram) if variogram else None)
+            fold.setCollapsed(fold.title() not in unfolded)
+            self.layout().addWidget(fold)

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
+from .follow_ups import FOLLOW_UPS, RESIDUALS, residual_layers
 from .map_group import remove_outputs, replace_outputs
 from .outputs import output_layers
 from .plan import Plan
 from .runner import Step
-from .state import MODEL, Outcome, State
+from .state import MAPS, MODEL, Outcome, State
 from .work import Work
-
-TRAINING, MAPS = "training", "maps"
 
 
 def _record(outcome: Outcome, job: str, steps: list[Step]) -> None:
+    outcome.notes = {MAPS: outcome.notes.get(MAPS, [])}  # another job's would now be stale
     outcome.notes[job] = list(dict.fromkeys(note for step in steps for note in step.notes))
-    outcome.numbers[job] = {
+    outcome.results[job] = {
         name: value
         for step in steps
         for name, value in step.results.items()
-        if isinstance(value, (int, float))
+        if name not in step.parameters
     }
 
 
@@ -32,11 +32,14 @@ class Jobs:
 
     def plan(self, folder: Path = Path()) -> Plan:
         """For the model that is shown."""
-        work = self.work
+        work, state = self.work, self.work.state_of_shown(self.state())
         model = work.outcome.model if work.outcome else ""
-        return Plan(
-            work.state_of_shown(self.state()), self.project, folder, model, work.description
-        )
+        return Plan(state, self.project, folder, model, work.description)
+
+    def _as_trained(self, folder: Path) -> Plan:
+        model = self.work.opened()
+        state = State(model.outcome.data, asdict(model.description.settings))
+        return Plan(state, self.project, folder)
 
     def _states(self) -> list[State]:
         state = self.state()
@@ -46,16 +49,16 @@ class Jobs:
         return [step for state in self._states() for step in self._run_one(state)]
 
     def _run_one(self, state: State) -> list[Step]:
-        Plan(state, self.project, Path()).training()  # a refusal should leave no folder behind
+        Plan(state, self.project, Path()).training()  # its refusals come before any about folders
         work, target = self.work, state.data.target
         folders = [work.folders.new(target, part) for part in (MODEL, MAPS)]
         plan = Plan(state, self.project, folders[1], str(folders[0] / "model.gnnwr"))
         training, mapping = plan.training(), plan.mapping()
 
         def keep(_: object) -> None:
-            name, outcome = work.name_for(state.data), Outcome({MODEL: plan.model}, state.data)
-            _record(outcome, TRAINING, [training])
-            work.keep(name, outcome)
+            files = {MODEL: plan.model, RESIDUALS: training.parameters["OUTPUT"]}
+            name = work.name_for(state.data)
+            work.keep(name, Outcome(files, state.data))
             remove_outputs(self.project, name)
             self._show_maps(plan, mapping)
             work.folders.finish(folders)
@@ -76,15 +79,49 @@ class Jobs:
         return steps
 
     def _show_maps(self, plan: Plan, steps: list[Step]) -> None:
-        work = self.work
-        if not (work.outcome and work.description):
-            return
-        _record(work.outcome, MAPS, steps)
-        layers = output_layers(plan, steps, work.description.target)
-        above = any(step.name == "predict" for step in steps)
-        replace_outputs(self.project, work.shown, MAPS, layers, plan.layer, above)
+        work, above = self.work, plan.features is not None
+        _record(work.opened().outcome, MAPS, steps)
+        layers = output_layers(plan, steps, work.opened().description.target)
+        beside = plan.features if above else plan.layer
+        replace_outputs(self.project, work.shown, MAPS, layers, beside, above)
+
+    def map_residuals(self) -> None:
+        """Training has already written them."""
+        work, samples = self.work, self.work.samples()
+        own = samples.fields().names() if samples is not None else []
+        layers = residual_layers(
+            work.opened().outcome.files[RESIDUALS], work.opened().description.target, own
+        )
+        replace_outputs(self.project, work.shown, RESIDUALS, layers)
+
+    def follow_up(
+        self, job: str, given: dict[str, str] | None = None, then: Callable[[], object] = bool
+    ) -> Step:
+        work, kind, outcome = self.work, FOLLOW_UPS[job], self.work.opened().outcome
+        folder, target = work.folders.new(work.shown, job), work.opened().description.target
+        plan = self._as_trained(folder) if kind.as_trained else self.plan(folder)
+        step = kind.step(plan)
+        step.parameters |= given or {}
+
+        def keep(_: object) -> None:
+            _record(outcome, job, [step])
+            if "OUTPUT" in step.parameters:
+                outcome.files[job] = step.parameters["OUTPUT"]
+            if kind.layers:
+                replace_outputs(self.project, work.shown, job, kind.layers(plan, step, target))
+            self.project.setDirty(True)
+            self.changed()
+            then()
+
+        step.then = keep
+        return step
 
     def to_copy(self) -> list[list[Step]]:
-        """For each target, what Run would do."""
-        plans = [Plan(state, self.project, Path()) for state in self._states()]
-        return [[plan.training(), *plan.mapping()] for plan in plans]
+        """For each target, what Run would do, and all that has since been asked of its model."""
+        runs = []
+        for state in self._states():
+            plan = Plan(state, self.project, Path())
+            runs.append([plan.training(), *plan.mapping()])
+            if outcome := self.work.outcomes.get(self.work.name_for(state.data)):
+                runs[-1] += [FOLLOW_UPS[job].step(plan) for job in outcome.results if job != MAPS]
+        return runs

@@ -17,6 +17,8 @@ from qgis.PyQt.QtGui import QColor
 
 from ..core.errors import InputError
 from ..processing.writing.attention_styles import REASONS, link_width
+from ..processing.writing.vectors import unbounded
+from .place import Place
 
 SNAP_PIXELS = 5
 FAINTEST = 0.01  # a lighter sample is listed, but gets no line
@@ -36,17 +38,21 @@ class InspectTool(QgsMapToolEmitPoint):
         near = [feature for feature in layer.getFeatures(box) if feature.geometry().intersects(box)]
         return min(near, key=lambda feature: feature.geometry().distance(spot), default=None)
 
-    def place_at(
-        self, point: QgsPointXY, layer: QgsVectorLayer | None
-    ) -> tuple[QgsVectorLayer, int | None]:
-        """A layer of one feature: a copy of the one under the click, with its id, or a bare
-        point."""
-        if layer is not None and (feature := self.feature_at(point, layer)) is not None:
-            fields = QgsFields()
-            for field in layer.fields():
-                field.setLength(0)  # a GeoPackage lets text outgrow its field; memory does not
-                fields.append(field)
-            form, found = (fields, layer.wkbType(), layer.crs()), feature.id()
+    def place_at(self, point: QgsPointXY, layers: list[QgsVectorLayer]) -> Place:
+        """A copy of the feature under the click, or a bare point. Points lie over lines, and lines
+        over polygons; then the nearest counts, and then the order of the `layers`."""
+        hits = []
+        for order, each in enumerate(layers):
+            if (hit := self.feature_at(point, each)) is not None:
+                nearest = hit.geometry().nearestPoint(
+                    QgsGeometry.fromPointXY(self.toLayerCoordinates(each, point))
+                )
+                away = self.toMapCoordinates(each, nearest.asPoint()).distance(point)
+                pixels = round(away / self.canvas().mapUnitsPerPixel())
+                hits.append(((int(each.geometryType()), pixels, order), each, hit))
+        _, layer, feature = min(hits, key=lambda hit: hit[0], default=(None, None, None))
+        if layer is not None and feature is not None:
+            form, found = (unbounded(layer.fields()), layer.wkbType(), layer.crs()), feature.id()
         else:
             form, found = (
                 (QgsFields(), Qgis.WkbType.Point, self.canvas().mapSettings().destinationCrs()),
@@ -58,7 +64,7 @@ class InspectTool(QgsMapToolEmitPoint):
         place.setCrs(form[2])  # a memory layer without a CRS would claim longitude and latitude
         if not place.dataProvider().addFeature(feature):
             raise InputError(place.dataProvider().lastError())
-        return place, found
+        return Place(place, found, layer)
 
     def draw(self, links: QgsVectorLayer, field: str) -> None:
         """The lines' widths follow the `field`."""

@@ -49,6 +49,8 @@ class MapsPanel(QWidget):
             tr("Also predicts where a raster has no data, with a wider variance.")
         )
         self.mask = widgets.layer_box(Qgis.LayerFilter.PolygonLayer, optional=True)
+        self.places = widgets.layer_box(Qgis.LayerFilter.HasGeometry, True, tr("The samples' area"))
+        self.places.setToolTip(tr("Another layer with the same fields, such as unsold houses."))
         self.constants.setPlaceholderText(tr("rooms=3; soil=clay"))
         self.when.setPlaceholderText(tr("The latest in the layer"))
         self.check_units = QCheckBox(tr("Check the covariates' units"))
@@ -60,13 +62,17 @@ class MapsPanel(QWidget):
         self.folder.setDialogTitle(tr("Choose the results folder"))
         self.folder.lineEdit().setReadOnly(True)  # or each letter typed would move the results
         self.default_folder = widgets.button(tr("Reset"), lambda: self.folder.setFilePath(""))
-        self.redraw = QPushButton(tr("Draw the maps again, without training"))
+        self.redraw = QPushButton(tr("Redraw, without training"))
 
         layout, extras = QVBoxLayout(self), QGroupBox(tr("Also map"))
         self.cells = QGroupBox(tr("Cells"))
-        layout.addWidget(
-            widgets.hint(tr("Run always maps the mean, the variance and the attention weights."))
-        )
+        top = widgets.form()
+        top.addRow(tr("&Predict at"), self.places)
+        folder = QHBoxLayout()
+        folder.addWidget(self.folder, 1)
+        folder.addWidget(self.default_folder)
+        top.addRow(tr("Results folder"), folder)
+        layout.addLayout(top)
         rows, beside = (
             widgets.form(extras),
             {"QUANTILE_BANDS": self.quantiles, "EXCEEDANCE": self.threshold},
@@ -97,10 +103,6 @@ class MapsPanel(QWidget):
         )
         for widget in (extras, self.cells, self.check_units, self.redraw):
             layout.addWidget(widget)
-        folder = QHBoxLayout()
-        for widget in (QLabel(tr("Results folder")), self.folder, self.default_folder):
-            folder.addWidget(widget)
-        layout.addLayout(folder)
         layout.addStretch()
         self.show_choice(MapChoice())
 
@@ -124,7 +126,8 @@ class MapsPanel(QWidget):
             self.when.text(),
             self.cell_unit.currentIndex() == 0,
             self.fill_gaps.isChecked(),
-            check_units=self.check_units.isChecked(),
+            widgets.layer_id(self.places),
+            self.check_units.isChecked(),
         )
 
     def show_choice(self, chosen: MapChoice) -> None:
@@ -139,3 +142,4 @@ class MapsPanel(QWidget):
         self.cell_unit.setCurrentIndex(0 if chosen.cell_in_metres else 1)
         self.fill_gaps.setChecked(chosen.fill_gaps)
         self.check_units.setChecked(chosen.check_units)
+        self.places.setLayer(self.project.mapLayer(chosen.places))

@@ -35,6 +35,7 @@ from .state import State
 
 ATTENTION_PLACES = 9
 MOST_VALUES = 5000  # of the target, enough to tell words from numbers
+EVIDENCE = {"OUTPUT": "held_out.gpkg", "IMPORTANCE": "importance.csv"}  # training's other outputs
 
 
 def maps_features(layer: QgsVectorLayer | None) -> bool:
@@ -62,7 +63,11 @@ class Plan:
         )
         self.model = model or str(folder / "model.gnnwr")
         self.layer: QgsVectorLayer | None = project.mapLayer(state.data.layer)
-        self.field_names = self.layer.fields().names() if self.layer is not None else []
+        # The layer whose features are mapped; with none, the map is a raster.
+        self.features: QgsVectorLayer | None = project.mapLayer(state.maps.places)
+        if self.features is None and maps_features(self.layer):
+            self.features = self.layer
+        self.field_names = self.features.fields().names() if self.features is not None else []
 
     @property
     def rasters(self) -> list[QgsRasterLayer]:
@@ -143,21 +148,28 @@ class Plan:
             "train",
             _given(parameters)
             | as_parameters(Settings(**self.state.settings))
-            | {"MODEL": self.model},
+            | {"MODEL": self.model}
+            | {name: str(Path(self.model).with_name(file)) for name, file in EVIDENCE.items()},
             4,
         )
 
-    def _constants(self, wanted: bool) -> str:
-        return self.state.maps.constants if wanted else ""
+    def _constants(self, wanted: bool, changes: dict[str, str] | None) -> str:
+        changed = (f"{name}={value}" for name, value in (changes or {}).items())
+        return "; ".join(filter(None, [self.state.maps.constants * wanted, *changed]))
 
-    def unknown(self, places: QgsVectorLayer | None, constants: bool) -> list[str]:
+    def unknown(
+        self, places: QgsVectorLayer | None, constants: bool, changes: dict[str, str] | None = None
+    ) -> list[str]:
         """The covariates that the `places` have no field for, and no raster or constant gives."""
-        if places is None or not (description := self.description):
+        if places is None:
             return []
+        if not (description := self.description):
+            found = match_names(self.state.data.fields, places.fields().names())
+            return [name for name in self.state.data.fields if name not in found]
         offered = [
             *(name for layer in self.rasters for name in possible_names(layer)),
             *self.vectors,
-            *parse_constants(self._constants(constants), description.columns),
+            *parse_constants(self._constants(constants, changes), description.columns),
             *places.fields().names(),
         ]
         supplied = match_names(description.covariates, offered)
@@ -169,10 +181,14 @@ class Plan:
         return absent
 
     def model_parameters(
-        self, places: QgsVectorLayer | None = None, constants: bool = True
+        self,
+        places: QgsVectorLayer | None = None,
+        constants: bool = True,
+        changes: dict[str, str] | None = None,
     ) -> dict[str, Any]:
-        description = self.description
-        given = [self._constants(constants), *(f"{n}=" for n in self.unknown(places, constants))]
+        """`changes` are values that take the place of any field, raster or constant."""
+        description, unknown = self.description, self.unknown(places, constants, changes)
+        given = [self._constants(constants, changes), *(f"{name}=" for name in unknown)]
         time = (description.extra_names if description else self.state.data.extras).get("time", "")
         has_own_time = places is not None and places.fields().lookupField(time) >= 0
         parameters = {
@@ -212,31 +228,48 @@ class Plan:
             return ["MEAN", "VARIANCE", *extra]
         return [*outputs, *(name for name in extra if name in ("FADE", "APPLICABILITY"))]
 
+    @property
+    def mapped(self) -> dict[str, Any]:
+        """The parameters that give the model, and the features or the area of its map."""
+        if self.features is None:
+            return self.area
+        return self.model_parameters(self.features, constants=False) | {"INPUT": self.features.id()}
+
+    @property
+    def area(self) -> dict[str, Any]:
+        """The parameters that give the model, and the cells to map."""
+        maps = self.state.maps
+        area = {
+            "CELL_METRES" if maps.cell_in_metres else "CELL_SIZE": maps.cell_size or None,
+            "MASK": maps.mask,
+            "FILL_GAPS": maps.fill_gaps or None,
+        }
+        return self.model_parameters() | _given(area)
+
     def mapping(self) -> list[Step]:
         maps, surfaces = self.state.maps, self.surfaces
         summaries = {
             "QUANTILES": maps.quantiles if "QUANTILE_BANDS" in surfaces else None,
             "THRESHOLD": maps.threshold if "EXCEEDANCE" in surfaces else None,
         }
-        at_features = self.model_parameters(self.layer, constants=False)
-        if maps_features(self.layer):
+        places = self.mapped
+        if self.features is not None:
             outputs = {
-                "INPUT": self.state.data.layer,
                 "APPLICABILITY": "APPLICABILITY" in maps.extra,
                 "OUTPUT": str(self.folder / "predictions.gpkg"),
             }
-            steps = [Step("predict", at_features | _given(summaries) | outputs)]
-            places = at_features | {"INPUT": self._samples}
+            steps = [Step("predict", places | _given(summaries) | outputs)]
+            if unknown := self.unknown(self.features, constants=False):
+                lacking = tr(
+                    "'{}' has no field {}. That counts as unknown, and widens the variance."
+                )
+                steps[0].notes.append(lacking.format(self.features.name(), ", ".join(unknown)))
+            if self.features is self.layer:
+                places = places | {"INPUT": self._samples}
         else:
             names = [name for name in surfaces if name != "FADE"]
             names += ["SD"] * ("FADE" in surfaces and "MEAN" in surfaces)
             outputs = {name: str(self.folder / f"{name.lower()}.tif") for name in names}
-            area = {
-                "CELL_METRES" if maps.cell_in_metres else "CELL_SIZE": maps.cell_size or None,
-                "MASK": maps.mask,
-                "FILL_GAPS": maps.fill_gaps or None,
-            }
-            places = self.model_parameters() | _given(area)
             steps = [Step("predictraster", places | _given(summaries) | outputs, 1.5)]
         links = {
             "MOST_PLACES": ATTENTION_PLACES,

@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import QWidget
 
 from ..core.readable import readable
 from ..processing.text import tr
+from .widgets import as_tip
 
 ACCENT, WARM = QColor("#3690c0"), QColor("#e8663d")
 Point = Callable[[float, float], QPointF]
@@ -37,7 +38,7 @@ def small_painter(widget: QWidget) -> Iterator[QPainter]:
         yield painter
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def ticks(low: float, high: float) -> list[float]:
     power = 10 ** math.floor(math.log10((high - low) / 4))
     step = next(each * power for each in (1, 2, 5, 10) if (high - low) / (each * power) <= 5)
     return [step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
@@ -66,7 +67,7 @@ class _Plot(QWidget):
                 area.bottom() - (b - bottom) / (top - bottom) * area.height(),
             )
 
-        for tick in _ticks(left, right):
+        for tick in ticks(left, right):
             at = point(tick, bottom)
             painter.fillRect(QRectF(at.x(), area.top(), 1, area.height()), faded(ink, 28))
             painter.drawText(
@@ -176,12 +177,14 @@ class ShareBars(QWidget):
         self.setAccessibleName(name)
         self.show_shares({})
 
-    def show_shares(self, shares: dict[str, float]) -> None:
-        self.shares = shares
+    def show_shares(self, shares: dict[str, float], to_largest: bool = False) -> None:
+        """The whole bar stands for 100%, or for the largest share."""
+        self.shares, self.whole = shares, max([*shares.values(), 1e-9]) if to_largest else 1
         self.setFixedHeight(len(shares) * (self.fontMetrics().height() + 2))
         self.setAccessibleDescription(
             ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
         )
+        self.setToolTip(as_tip(self.accessibleDescription()))
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -193,8 +196,13 @@ class ShareBars(QWidget):
                     self.width(),
                     self.fontMetrics().height(),
                 )
-                track = line.adjusted(0.42 * self.width(), 4, -40, -4)
-                painter.drawText(line, _LEFT, name)
+                track, cut = line.adjusted(0.42 * self.width(), 4, -46, -4), Qt.TextElideMode
+                text = painter.fontMetrics().elidedText(
+                    name, cut.ElideMiddle, int(track.left()) - 4
+                )
+                painter.drawText(line, _LEFT, text)
                 painter.drawText(line, _RIGHT, f"{share:.0%}")
                 painter.fillRect(track, faded(ACCENT, 35))
-                painter.fillRect(track.adjusted(0, 0, (share - 1) * track.width(), 0), ACCENT)
+                painter.fillRect(
+                    track.adjusted(0, 0, (share / self.whole - 1) * track.width(), 0), ACCENT
+                )

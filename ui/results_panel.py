@@ -1,81 +1,125 @@
-"""The Results tab."""
+"""The Results tab: one sentence and one plot, with the rest of the evidence folded away."""
 
 from __future__ import annotations
 
-from qgis.PyQt.QtWidgets import QGroupBox, QVBoxLayout, QWidget
+from contextlib import suppress
 
-from ..core.storage.description import Description
+from qgis.core import QgsVectorLayer
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+
 from ..core.storage.findings import Findings
 from ..processing.text import tr
-from . import widgets
+from . import evidence, widgets
+from .charts import Chart, Scatter
 from .findings_view import FindingsView
-from .plots import LossPlot, ShareBars
+from .follow_ups import COMPARISON, REPORT
+from .next_panel import NextSteps
+from .plots import LossPlot
+from .state import MAPS
+from .verdict import verdict
+from .work import Work
 
 
 class ResultsPanel(QWidget):
+    asked = pyqtSignal(str)  # a job's name
+    picked = pyqtSignal(list)  # the ids of samples
+
     def __init__(self) -> None:
         super().__init__()
-        self.loss, self.summary, self.notes = LossPlot(), widgets.label(), widgets.hint()
-        self.scores = widgets.table(
-            [tr("Held out"), tr("This model"), tr("Linear model")], tr("Scores")
+        self.summary, self.detail, self.notes = widgets.label(), widgets.label(), widgets.hint()
+        self.summary.setStyleSheet("font-weight: bold")
+        self.loss, self.scatter, self.reliability = LossPlot(), Scatter(), Chart(tr("Reliability"))
+        self.scatter.picked.connect(self.picked)
+        self.report = widgets.button(tr("Write a report…"), lambda: self.asked.emit(REPORT))
+        self.compare = widgets.button(tr("Compare methods"), lambda: self.asked.emit(COMPARISON))
+        self.compare.setToolTip(
+            tr("Cross-validates this set-up beside a linear model, GWR, kriging and a forest.")
         )
-        self.members, self.findings = ShareBars(tr("Members of the blend")), FindingsView()
-        layout = QVBoxLayout(self)
-        for widget in (self.summary, self.loss, self.scores):
-            layout.addWidget(widget)
-        group = QGroupBox(self.members.accessibleName())
-        QVBoxLayout(group).addWidget(self.members)
-        for widget in (group, self.findings, self.notes):
+        self.comparison, self.runs = evidence.Comparison(), evidence.Runs()
+        self.scores, self.effects = evidence.Scores(), evidence.Effects(self.asked.emit)
+        self.residuals = evidence.Residuals(self.asked.emit, self.picked.emit)
+        self.importance, self.decisions = evidence.Importance(), evidence.Decisions()
+        self.next_steps = NextSteps(self.asked.emit)
+        self.sections = [
+            *(
+                self.comparison,
+                self.runs,
+                self.next_steps,
+                self.decisions,
+                self.scores,
+                self.residuals,
+            ),
+            *(self.importance, self.effects, evidence.Members()),
+        ]
+        self.findings, self.body, buttons = FindingsView(), QWidget(), QHBoxLayout()
+        self._linked: QgsVectorLayer | None = None
+        self._said: list[str] = []
+
+        body, layout = QVBoxLayout(self.body), QVBoxLayout(self)
+        body.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.detail, self.scatter, self.reliability):
+            body.addWidget(widget)
+        for widget in (self.report, self.compare):
+            buttons.addWidget(widget)
+        body.addLayout(buttons)
+        for widget in (*self.sections, self.findings):
+            body.addWidget(widget)
+        for widget in (self.summary, self.loss, self.body, self.notes):
             layout.addWidget(widget)
         layout.addStretch()
-        self.show_model(None)
 
     def start(self, has_network: bool) -> None:
-        self.show_model(None)
+        self.body.hide()
         self.summary.setText(tr("Training…"))
         self.loss.setVisible(has_network)
         self.loss.clear()
-        self.notes.clear()
+        self._show_notes([])
 
     def note(self, text: str) -> None:
-        if text not in self.notes.text():
-            self.notes.setText(f"{self.notes.text()}\n• {text}".strip())
+        self._show_notes([*self._said, text])
 
-    def show_model(self, description: Description | None) -> None:
-        self.scores.setVisible(bool(description))
-        self.members.parentWidget().setVisible(bool(description and len(description.shares) > 1))
+    def _show_notes(self, notes: list[str]) -> None:
+        self._said = list(dict.fromkeys(notes))
+        self.notes.setText(widgets.bullets(self._said))
+
+    def set_busy(self, busy: bool) -> None:
+        self.body.setEnabled(not busy)
+
+    def show_work(self, work: Work) -> None:
+        description, outcome, held = work.description, work.outcome, work.held_out
+        self.loss.hide()
+        self.body.setVisible(bool(description))
         self.findings.show_findings(description.findings if description else Findings())
-        self.loss.setVisible(bool(description and self.loss.points))
-        if not description:
+        for section in self.sections:
+            section.show_work(work)
+        if not (description and outcome):
             self.summary.setText(tr("Press Run, or load a model, to see how well it predicts."))
+            self._show_notes([])
             return
-        self.summary.setText(
-            tr("A model of {}, from {:,} rows of {}.").format(
-                description.target, description.rows, description.origin.layer or tr("a table")
-            )
-        )
-        both = (description.scores, description.linear_scores)
-        rows = [
-            [tr(score.label), *(score.show(each[key]) for each in both)]
-            for key, score in description.kind.scores.items()
-            if score.leads
-        ]
-        for decision in description.decisions:
-            self.note(decision)
-        widgets.fill(self.scores, rows)
-        self.scores.setToolTip(
-            tr("The Brier score and the log loss judge the probabilities; lower is better.")
-            if description.labels
-            else tr(
-                "RMSE and CRPS are errors in the target's units, so lower is better. CRPS judges "
-                "the whole distribution. The 90% intervals should cover about 90% of the rows."
-            )
-        )
-        self.scores.setFixedHeight(
-            self.scores.horizontalHeader().sizeHint().height()
-            + self.scores.verticalHeader().length()
-            + 4
-        )
-        self.members.show_shares(
-            {tr(name).capitalize(): share for name, share in description.shares.items()}
-        )
+        lead, detail = verdict(description, outcome.results.get(MAPS, {}).get("EXPECTED_RMSE"))
+        self.summary.setText(lead)
+        self.detail.setText(detail)
+        notes = (note for job in outcome.notes.values() for note in job)
+        self._show_notes([note for note in notes if note not in description.decisions])
+        curve = held.calibration if held and description.labels else None
+        self.reliability.show_drawing(evidence.calibration_drawing(curve, True) if curve else None)
+        self.scatter.show_drawing(None)
+        if held and not description.labels:
+            self.scatter.show_rows(held.ids, held.mean, held.observed)
+        self.compare.setVisible(bool(outcome.data.layer))
+        self._link(work.samples())
+
+    def _link(self, samples: QgsVectorLayer | None) -> None:
+        if samples is not self._linked:
+            with suppress(RuntimeError):  # the last one may have been deleted
+                if self._linked is not None:
+                    self._linked.selectionChanged.disconnect(self._follow_selection)
+            if samples is not None:
+                samples.selectionChanged.connect(self._follow_selection)
+            self._linked = samples
+        self._follow_selection()
+
+    def _follow_selection(self) -> None:
+        if self._linked is not None:
+            self.scatter.show_selection(self._linked.selectedFeatureIds())

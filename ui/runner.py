@@ -133,6 +133,12 @@ class Runner(QObject):
         else:
             self.ended.emit(True, "")
 
+    def drop_the_rest(self) -> None:
+        """The running step ends unheeded, and no other starts."""
+        if self.busy:
+            del self.steps[self.position + 1 :]
+            self.steps[self.position].then = None
+
     def cancel(self) -> None:
         if self.task:
             self.feedback.cancel()

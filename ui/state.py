@@ -16,7 +16,7 @@ from ..processing.text import tr
 
 VERSION = 2
 ENTRY = ("deep_gnnwr", "dock")
-MODEL = "model"
+MODEL, MAPS = "model", "maps"  # the two jobs of a run
 
 
 @dataclass
@@ -55,13 +55,38 @@ class MapChoice:
 
 
 @dataclass
+class NextChoice:
+    samples: int = 20
+    zones: int = 4
+
+
+@dataclass
+class Trial:
+    """What is remembered of a run after a later one has replaced it."""
+
+    number: int
+    preset: str
+    covariates: list[str]
+    details: str
+    folds: int  # the held-out rows' fingerprint
+    scores: dict[str, float]
+
+    @property
+    def title(self) -> str:
+        count = len(self.covariates)
+        used = tr("{} covariates").format(count) if count > 1 else "".join(self.covariates)
+        return f"{self.number}. {tr(self.preset)}, {used or tr('location only')}"
+
+
+@dataclass
 class Outcome:
     """The last run for a target, or a model that was loaded."""
 
     files: dict[str, str]  # by role, such as MODEL
     data: DataChoice = field(default_factory=DataChoice)  # what it was trained on
     notes: dict[str, list[str]] = field(default_factory=dict)  # by job: of its last run
-    numbers: dict[str, dict[str, float]] = field(default_factory=dict)  # its results, likewise
+    results: dict[str, dict[str, Any]] = field(default_factory=dict)  # likewise, without paths
+    trials: list[Trial] = field(default_factory=list)  # of this target; its own comes last
 
     @property
     def model(self) -> str:
@@ -87,7 +112,11 @@ class Made:
     @classmethod
     def of(cls, saved: dict[str, Any]) -> Made:
         outcomes = {
-            name: Outcome(**each | {"data": DataChoice(**each["data"])})
+            name: replace(
+                Outcome(**each),
+                data=DataChoice(**each["data"]),
+                trials=[Trial(**trial) for trial in each["trials"]],
+            )
             for name, each in saved["outcomes"].items()
         }
         return replace(cls(**saved), outcomes=outcomes)
@@ -98,7 +127,7 @@ def _upgrade(saved: dict[str, Any]) -> None:
     saved["maps"]["cell_in_metres"] = not saved["maps"]["cell_size"]
     name = Path(saved["model"]).name
     outcomes = {name: Outcome({MODEL: saved["model"]})} if name else {}
-    saved["made"] = asdict(Made(outcomes, name))
+    saved |= {"made": asdict(Made(outcomes, name)), "next_steps": {}}
 
 
 @dataclass
@@ -107,6 +136,7 @@ class State:
     settings: dict[str, Any] = field(default_factory=lambda: asdict(Settings()))
     maps: MapChoice = field(default_factory=MapChoice)
     made: Made = field(default_factory=Made)
+    next_steps: NextChoice = field(default_factory=NextChoice)
 
     def write(self, project: QgsProject) -> None:
         saved = asdict(replace(self, made=self.made.with_paths(project.writePath)))
@@ -134,6 +164,7 @@ class State:
                 settings,
                 MapChoice(**saved["maps"]),
                 Made.of(saved["made"]).with_paths(project.readPath),
+                NextChoice(**saved["next_steps"]),
             )
         except (ValueError, TypeError, KeyError) as error:
             raise GnnwrError(

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import html
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from qgis.core import Qgis
 from qgis.gui import (
+    QgsCheckableComboBox,
     QgsCollapsibleGroupBoxBasic,
     QgsDoubleSpinBox,
     QgsMapLayerComboBox,
     QgsScrollArea,
 )
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtGui import QFont
+from qgis.PyQt.QtCore import QSize, Qt
+from qgis.PyQt.QtGui import QFont, QResizeEvent
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
     QAbstractSpinBox,
@@ -30,6 +32,8 @@ from qgis.PyQt.QtWidgets import (
     QPushButton,
     QTableWidget,
     QTableWidgetItem,
+    QToolButton,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -70,6 +74,15 @@ def hint(text: str = "") -> QLabel:
     return widget
 
 
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"• {line}" for line in lines)
+
+
+def as_tip(text: str) -> str:
+    """A tool tip reads markup."""
+    return f"<p>{html.escape(text)}</p>"
+
+
 def button(text: str, action: Callable[[], Any]) -> QPushButton:
     widget = QPushButton(text)
     widget.clicked.connect(lambda: action())
@@ -98,11 +111,24 @@ def narrow(box: QComboBox) -> QComboBox:
     return box
 
 
-def layer_box(kinds: Qgis.LayerFilter, optional: bool = False) -> QgsMapLayerComboBox:
+def offer(box: QgsCheckableComboBox, names: list[str], ticked: list[str]) -> None:
+    """Refills the box without a signal."""
+    box.blockSignals(True)
+    box.clear()
+    for name in names:
+        state = Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked
+        box.addItemWithCheckState(name, state)
+    box.setEditText(", ".join(box.checkedItems()) or box.defaultText())
+    box.blockSignals(False)
+
+
+def layer_box(
+    kinds: Qgis.LayerFilter, optional: bool = False, none: str = ""
+) -> QgsMapLayerComboBox:
     box = narrow(QgsMapLayerComboBox())
     box.setFilters(kinds)
     if optional:
-        box.setAllowEmptyLayer(True)
+        box.setAllowEmptyLayer(True, none)
         box.setLayer(None)
     return box
 
@@ -126,6 +152,41 @@ def folded(title: str, into: QLayout) -> QFormLayout:
     return layout
 
 
+class Fold(QWidget):
+    """One line that unfolds. A dozen group boxes would fill the tab even when folded."""
+
+    def __init__(self, title: str, *parts: QWidget) -> None:
+        super().__init__()
+        self.head, self.inside = QToolButton(), QWidget()
+        self.head.setAutoRaise(True)
+        self.head.setIconSize(QSize(9, 9))
+        self.head.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.head.clicked.connect(lambda: self.setCollapsed(not self.isCollapsed()))
+        layout, inside = QVBoxLayout(self), QVBoxLayout(self.inside)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        inside.setContentsMargins(4, 2, 0, 6)
+        layout.addWidget(self.head)
+        layout.addWidget(self.inside)
+        for part in parts:
+            inside.addWidget(part)
+        self.setTitle(title)
+        self.setCollapsed(True)
+
+    def title(self) -> str:
+        return self.head.text()
+
+    def setTitle(self, title: str) -> None:
+        self.head.setText(title)
+
+    def isCollapsed(self) -> bool:
+        return self.inside.isHidden()
+
+    def setCollapsed(self, collapsed: bool) -> None:
+        self.inside.setVisible(not collapsed)
+        self.head.setArrowType(Qt.ArrowType.RightArrow if collapsed else Qt.ArrowType.DownArrow)
+
+
 def scrolling(panel: QWidget) -> QgsScrollArea:
     area = QgsScrollArea()
     area.setFrameShape(QFrame.Shape.NoFrame)
@@ -135,7 +196,10 @@ def scrolling(panel: QWidget) -> QgsScrollArea:
 
 
 def table(headers: list[str], name: str) -> QTableWidget:
-    widget = QTableWidget(0, len(headers))
+    return _plain(QTableWidget(0, len(headers)), headers, name)
+
+
+def _plain(widget: QTableWidget, headers: list[str], name: str) -> QTableWidget:
     widget.setAccessibleName(name)
     widget.setHorizontalHeaderLabels(headers)
     widget.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
@@ -158,3 +222,36 @@ def fill(widget: QTableWidget, rows: list[list[str]]) -> None:
             if column:
                 item.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             widget.setItem(row, column, item)
+
+
+class WholeTable(QTableWidget):
+    """Has every row in view, and cuts no cell short. A wide one scrolls sideways."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        _plain(self, [], name)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def show_rows(self, headers: list[str], rows: list[list[str]]) -> None:
+        self.setColumnCount(len(headers))
+        self.setHorizontalHeaderLabels(headers)
+        self.horizontalHeader().setVisible(any(headers))
+        fill(self, rows)
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        header, frame = self.horizontalHeader(), 2 * self.frameWidth()
+        columns = range(self.columnCount())
+        widths = [max(self.sizeHintForColumn(n), header.sectionSizeHint(n)) for n in columns]
+        spare = self.width() - frame - sum(widths)
+        for column, width in enumerate(widths):
+            self.setColumnWidth(column, width + max(spare, 0) // len(widths))
+        bars = header.sizeHint().height() * (not header.isHidden())
+        bars += self.horizontalScrollBar().sizeHint().height() * (spare < 0)
+        self.setFixedHeight(bars + self.verticalHeader().length() + frame)

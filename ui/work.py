@@ -3,17 +3,41 @@
 from __future__ import annotations
 
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from qgis.core import QgsProject
+from qgis.core import QgsProject, QgsVectorFileWriter, QgsVectorLayer
 
 from ..core.errors import GnnwrError
+from ..core.settings import OPTIONS, Settings
+from ..core.storage.atomic import replacing
 from ..core.storage.description import Description
-from ..core.storage.model_file import read_description
+from ..core.storage.held_out import HeldOut
+from ..core.storage.model_file import read_description, read_held_out
 from ..processing.text import tr
 from .folders import Folders
-from .state import MODEL, DataChoice, Made, Outcome, State
+from .state import MODEL, DataChoice, Made, Outcome, State, Trial
+
+MOST_TRIALS = 8  # for a table that can be read at a glance
+
+
+def _trial(number: int, description: Description, held_out: HeldOut) -> Trial:
+    settings, names = description.settings, description.covariates
+    changed = [
+        f"{tr(spec.label)}: {getattr(settings, name)}"
+        for name, spec in OPTIONS.items()
+        if getattr(settings, name) != getattr(Settings, name)
+    ]
+    details = "; ".join([", ".join(names) or tr("No covariates"), *changed])
+    scores = description.scores
+    return Trial(number, settings.recipe.label, names, details, held_out.fingerprint, scores)
+
+
+@dataclass(frozen=True)
+class Opened:
+    outcome: Outcome
+    description: Description
+    held_out: HeldOut | None
 
 
 class Work:
@@ -24,6 +48,7 @@ class Work:
     def open(self, made: Made) -> None:
         self.outcomes, self.shown = made.outcomes, made.shown
         self.description: Description | None = None
+        self.held_out: HeldOut | None = None
         self.folders.open(made.folder, made.files, made.owner)
 
     def made(self) -> Made:
@@ -35,10 +60,24 @@ class Work:
     def outcome(self) -> Outcome | None:
         return self.outcomes.get(self.shown)
 
+    def opened(self) -> Opened:
+        if not (self.outcome and self.description):
+            raise GnnwrError(tr("Press Run, or load a model, first."))
+        return Opened(self.outcome, self.description, self.held_out)
+
     def show(self, name: str) -> None:
-        self.shown, self.description = name, None
+        self.shown, self.description, self.held_out = name, None, None
         if self.outcome:
             self.description = read_description(self.outcome.model)
+            self.held_out = read_held_out(self.outcome.model)
+
+    def samples(self) -> QgsVectorLayer | None:
+        """Feature ids only mean something in the layer that the model was trained on."""
+        if not (self.outcome and self.description):
+            return None
+        named = self.project.mapLayersByName(self.description.origin.layer)
+        layers = (self.project.mapLayer(self.outcome.data.layer), *named)
+        return next((each for each in layers if isinstance(each, QgsVectorLayer)), None)
 
     def name_for(self, data: DataChoice) -> str:
         """A field of the same name in another layer is another target."""
@@ -54,9 +93,14 @@ class Work:
         return self._free(f"{name}′") if name in self.outcomes else name
 
     def keep(self, name: str, outcome: Outcome) -> None:
+        earlier = self.outcomes[name].trials if name in self.outcomes else []
         self.outcomes[name] = outcome
         self.project.setDirty(True)
         self.show(name)
+        if self.description and self.held_out:
+            number = earlier[-1].number + 1 if earlier else 1
+            trial = _trial(number, self.description, self.held_out)
+            outcome.trials = [*earlier, trial][-MOST_TRIALS:]
 
     def load(self, path: str) -> None:
         """A copy is kept, so that it moves with the project. It replaces no run."""
@@ -69,6 +113,21 @@ class Work:
         finally:
             self.folders.finish([folder])
         self.keep(self._free(f"{target} ({Path(path).name})"), Outcome({MODEL: str(copy)}))
+
+    def save(self, path: str) -> None:
+        with replacing(path) as scratch:
+            shutil.copyfile(self.opened().outcome.model, scratch)
+
+    def written(self, layer: QgsVectorLayer, name: str) -> QgsVectorLayer:
+        """A temporary layer as a file among the results."""
+        folder = self.folders.new(self.shown, "kept")
+        path, options = str(folder / "kept.gpkg"), QgsVectorFileWriter.SaveVectorOptions()
+        context = self.project.transformContext()
+        failed, why, *_ = QgsVectorFileWriter.writeAsVectorFormatV3(layer, path, context, options)
+        self.folders.finish([folder])
+        if failed != QgsVectorFileWriter.WriterError.NoError:
+            raise GnnwrError(why)
+        return QgsVectorLayer(path, name)
 
     def forget(self) -> None:
         del self.outcomes[self.shown]

@@ -7,8 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..storage.held_out import CalibrationCurve
 from ..targets.categorical import both_sides, class_columns, indicators
 from .evaluation import Evaluation
+
+BINS = 10
+FEWEST = 5  # predictions in a bin; fewer would only draw noise
 
 
 @dataclass
@@ -29,6 +33,17 @@ class ClassEvaluation(Evaluation):
     @cached_property
     def truth(self) -> np.ndarray:
         return indicators(self.observed, len(self.description.labels))
+
+    @cached_property
+    def calibration(self) -> CalibrationCurve | None:
+        """Over every row and class; of two classes, the second."""
+        first = int(self.truth.shape[1] == 2)
+        stated, truth = (each[:, first:].ravel() for each in (self.probabilities, self.truth))
+        slot = np.clip(stated * BINS, 0, BINS - 1).astype(int)
+        count = np.bincount(slot)
+        kept = count >= min(FEWEST, count.max())
+        stated, seen = (np.bincount(slot, each)[kept] / count[kept] for each in (stated, truth))
+        return CalibrationCurve(stated, seen, count[kept])
 
     @property
     def confusion(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 
 import numpy as np
@@ -12,6 +13,8 @@ from ..ensemble.model import Model
 from ..kinds import Kind
 from ..progress import Progress
 from ..storage.description import Description
+from ..storage.held_out import CalibrationCurve, HeldOut
+from ..targets.scores import LEVELS
 from ..training.fitting import Fit
 from .autocorrelation import losh, morans_i, neighbour_weights
 from .importance import Importance
@@ -49,6 +52,29 @@ class Evaluation:
     def quantity(self) -> np.ndarray:
         """The target as a number."""
         return self.observed
+
+    @cached_property
+    def calibration(self) -> CalibrationCurve | None:
+        """Of the central intervals, from 98% down to 2%."""
+        lower, observed = np.arange(len(LEVELS) // 2), self.observed[:, None]
+        low, high = self.quantiles[:, lower], self.quantiles[:, len(LEVELS) - 1 - lower]
+        seen = ((low <= observed) & (observed <= high)).mean(0)
+        return CalibrationCurve(1 - 2 * LEVELS[lower], seen, np.full(len(lower), len(observed)))
+
+    def to_save(self, ids: np.ndarray | None) -> HeldOut:
+        """`ids` are those of the table's rows. A number's 99 quantiles would swell the file."""
+        ids = np.arange(len(self.suspect)) if ids is None else ids
+        return HeldOut(
+            self.folds,
+            self.fold,
+            ids[self.rows],
+            self.observed,
+            self.mean,
+            self.quantiles[:, : 0 if self.model.blend.target.is_quantity else None],
+            self.calibration,
+            self.importance,
+            ids[self.suspect],
+        )
 
     def predictions(self) -> dict[str, np.ndarray]:
         return {
@@ -110,3 +136,35 @@ def evaluate_fit(
         fit.survey.suspect,
         model,
     )
+
+
+def _from_errors(model: Model) -> HeldOut:
+    """All that a model of format 1 kept."""
+    held, observed = model.held, model.y[model.held]
+    folds = f"Training held out {len(held):,} of the {len(model.y):,} rows, at random."
+    none, fold = np.zeros((len(held), 0)), np.ones(len(held))
+    mean = observed - model.errors
+    return HeldOut(folds, fold, model.ids[held], observed, mean, none, None, {}, held[:0])
+
+
+def saved_evaluation(model: Model, description: Description, saved: HeldOut | None) -> Evaluation:
+    """Enough for a report. It has no variances, and no quantiles of a number."""
+    saved, held = saved or _from_errors(model), model.held
+    evaluation = evaluation_class(description.kind)(
+        description,
+        saved.folds,
+        held,
+        saved.fold,
+        model.coords[held],
+        array(model.panel.samples.points.place)[held],
+        saved.observed,
+        saved.mean,
+        np.full(len(held), np.nan),
+        saved.probabilities,
+        {OURS: description.scores, description.kind.rivals[0]: description.linear_scores},
+        saved.importance,
+        np.zeros(len(model.y), dtype=bool),
+        model,
+    )
+    evaluation.calibration = saved.calibration
+    return evaluation

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 
 from ..analysis.evaluation import Evaluation
 from ..numerics.chunks import evenly
-from ..targets.scores import LEVELS
+from ..storage.held_out import CalibrationCurve
+from .sheet import Sheet
 
 INK, GREY = "#23608f", "#8a949c"
 MOST_POINTS = 6000
@@ -51,37 +52,27 @@ def observed_against_predicted(evaluation: Evaluation) -> str:
     return address(axes)
 
 
-def calibration(evaluation: Evaluation) -> str:
-    axes, observed = new_axes(), evaluation.observed[:, None]
-    lower = np.arange(49)
-    inside = (evaluation.quantiles[:, lower] <= observed) & (
-        observed <= evaluation.quantiles[:, 98 - lower]
-    )
-    stated = 1 - 2 * LEVELS[lower]
-    chance = 2 * np.sqrt(stated * (1 - stated) / len(observed))
+def against_stated(curve: CalibrationCurve, across: str, up: str, marker: str = "") -> str:
+    axes, (low, high) = new_axes(), curve.band
     axes.fill_between(
-        100 * stated,
-        100 * (stated - chance),
-        100 * (stated + chance),
-        color=GREY,
-        alpha=0.25,
-        linewidth=0,
+        100 * curve.stated, 100 * low, 100 * high, color=GREY, alpha=0.25, linewidth=0
     )
     axes.plot([0, 100], [0, 100], color=GREY, linewidth=1)
-    axes.plot(100 * stated, 100 * inside.mean(0), color=INK, linewidth=2)
-    axes.set(
-        xlabel="Stated interval (%)",
-        ylabel="Observations inside it (%)",
-        xlim=(0, 100),
-        ylim=(0, 100),
-    )
+    axes.plot(100 * curve.stated, 100 * curve.seen, f"{marker}-", color=INK, lw=2, clip_on=False)
+    axes.set(xlabel=across, ylabel=up, xlim=(0, 100), ylim=(0, 100))
     return address(axes)
 
 
-def residual_map(evaluation: Evaluation) -> str:
+def calibration(curve: CalibrationCurve) -> str:
+    return against_stated(curve, "Stated interval (%)", "Observations inside it (%)")
+
+
+def residual_map(evaluation: Evaluation, sheet: Sheet | None = None) -> str:
+    """In the sheet's CRS, or else in the model's own coordinates."""
     axes, (rows, size) = new_axes(7.5), _shown(evaluation)
-    (x, y), residual = evaluation.coords[rows].T, evaluation.residual[rows]
-    aspect, geographic = 1.0, evaluation.description.geographic
+    coords = sheet.samples[evaluation.model.held] if sheet else evaluation.coords
+    (x, y), residual = coords[rows].T, evaluation.residual[rows]
+    aspect, geographic = 1.0, (sheet or evaluation.description).geographic
     if geographic:
         x = min(x, x % 360, key=lambda lon: np.ptp(lon).round(6))
         aspect = 1 / max(np.cos(np.radians(y.mean())), 0.2)

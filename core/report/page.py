@@ -15,14 +15,16 @@ from ..numerics import TINY
 from ..readable import readable
 from ..settings import OPTIONS, sections
 from ..versions import versions
-from . import class_figures, figures
+from . import account, class_figures, figures
 from .evidence import evidence
+from .maps import maps
+from .sheet import Sheet
 
 
 def _settings(evaluation: Evaluation) -> dict[str, object]:
     settings, shown = evaluation.description.settings, {}
     for name, spec in OPTIONS.items():
-        value = getattr(settings, name)
+        value = "Automatic" if (given := getattr(settings, name)) is None else given
         if spec.section in sections(settings.preset, settings.network):
             shown[spec.label] = (spec.choices or {}).get(
                 value, spec.zero if spec.zero and not value else value
@@ -43,7 +45,7 @@ def _standings(evaluation: Evaluation) -> list[tuple[str, str, float]]:
     return standings
 
 
-def write_report(path: str, evaluation: Evaluation) -> None:
+def write_report(path: str, evaluation: Evaluation, sheet: Sheet | None = None) -> None:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
@@ -62,7 +64,11 @@ def write_report(path: str, evaluation: Evaluation) -> None:
         losh=np.quantile(evaluation.losh, [0.05, 0.95]),
         figures=figures,
         class_figures=class_figures,
-        residual_map=figures.residual_map(evaluation),
+        residual_map=figures.residual_map(evaluation, sheet),
+        sheet=sheet,
+        maps=maps(sheet, evaluation.description) if sheet else [],
+        data=account.data_summary(evaluation.model, evaluation.description),
+        method=account.methods(evaluation.model, evaluation.description),
         settings=_settings(evaluation),
         versions=versions(),
         today=date.today().isoformat(),

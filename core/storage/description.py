@@ -89,7 +89,8 @@ class Description:
         """In plain words; empty if there is no map's score."""
         if self.map_rmse is None:
             return ""
-        lacking = [name for name in self.covariates if name not in self.origin.rasters]
+        mapped = (*self.origin.rasters, *self.origin.vectors)
+        lacking = [name for name in self.covariates if name not in mapped]
         text = (
             f"Over the whole map, expect an RMSE of about {readable(self.map_rmse)}. Among the "
             f"samples it was {readable(self.scores['rmse'])}."

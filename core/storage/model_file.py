@@ -19,20 +19,25 @@ from ..recipes import RECIPES
 from .atomic import replacing
 from .description import Description
 from .format_1 import upgraded_description, upgraded_model
+from .held_out import HeldOut
 
 if TYPE_CHECKING:
     from ..ensemble.model import Model
 
 KIND, VERSION = "deep-gnnwr-model", 2
 # Parsed JSON takes some fifteen times its size. QGIS itself reads the header, so that one is tight.
-MOST_BYTES = {"header.json": 2**22, "model.json": 2**26}
+MOST_BYTES = {"header.json": 2**22, "held_out.json": 2**22, "model.json": 2**26}
 PathLike = str | os.PathLike[str]
 
 
-def save(path: PathLike, model: Model, description: Description) -> None:
+def save(
+    path: PathLike, model: Model, description: Description, held_out: HeldOut | None = None
+) -> None:
     arrays: list[np.ndarray] = []
     header = {"kind": KIND, "version": VERSION, "description": stored.encode(description, arrays)}
     documents = {"header.json": header, "model.json": stored.encode(model, arrays)}
+    if held_out:
+        documents["held_out.json"] = stored.encode(held_out, arrays)
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, document in documents.items():
             archive.writestr(zipfile.ZipInfo(name), json.dumps(document))
@@ -85,6 +90,25 @@ def read_description(path: PathLike) -> Description:
         return _description(header)
 
 
+class _Arrays:
+    """Each is read when it is asked for."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+
+    def __getitem__(self, number: int) -> np.ndarray:
+        with self.archive.open(f"arrays/{number}.npy") as entry:
+            return np.lib.format.read_array(entry, allow_pickle=False)
+
+
+def read_held_out(path: PathLike) -> HeldOut | None:
+    """None for a model of format 1."""
+    with _opened(path) as (archive, _):
+        if "held_out.json" not in archive.namelist():
+            return None
+        return stored.decode(json.loads(archive.read("held_out.json")), _Arrays(archive))
+
+
 def _check_numbers(tree: Any) -> None:
     """Of an encoded model. Only a limit may be infinite, and nothing is NaN."""
     if isinstance(tree, (float, np.ndarray)) and not np.isfinite(tree).all():
@@ -118,10 +142,7 @@ def load(path: PathLike) -> tuple[Model, Description]:
         if archive.testzip():
             raise zipfile.BadZipFile
         count = sum(name.startswith("arrays/") for name in archive.namelist())
-        arrays = [
-            np.lib.format.read_array(archive.open(f"arrays/{number}.npy"), allow_pickle=False)
-            for number in range(count)
-        ]
+        arrays = [_Arrays(archive)[number] for number in range(count)]
         read = upgraded_model if header["version"] == 1 else stored.decode
         model = read(json.loads(archive.read("model.json")), arrays)
         held: list[np.ndarray] = []

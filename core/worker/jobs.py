@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, cast
 
@@ -13,7 +13,8 @@ import torch
 
 from ..analysis import attention as attention_links
 from ..analysis.coefficients import LocalEffects
-from ..analysis.evaluation import Evaluation, evaluate_fit
+from ..analysis.curves import effect_curves
+from ..analysis.evaluation import Evaluation, evaluate_fit, saved_evaluation
 from ..analysis.map_error import map_rmse
 from ..analysis.sampling_plan import SamplingPlan
 from ..analysis.summary import describe
@@ -26,6 +27,7 @@ from ..ensemble.panel import groups
 from ..numerics.chunks import evenly
 from ..numerics.devices import choose_device
 from ..progress import Progress
+from ..report.sheet import Sheet
 from ..settings import Settings
 from ..storage import model_file
 from ..storage.description import Description, Origin
@@ -39,11 +41,11 @@ from .products import PRODUCTS, Columns, Product, compute
 
 @dataclass
 class Loaded:
-    """A model kept between calls, with the product that it last prepared."""
+    """A model kept between calls, with each product as it was last prepared."""
 
     model: Model
     description: Description
-    prepared: dict[str, Product] = field(default_factory=dict)
+    prepared: dict[str, tuple[str, Product]] = field(default_factory=dict)
 
     def on(self, device: str, places: int) -> Model:
         model = self.model.on(choose_device(device, max(places, len(self.model.y))))
@@ -53,10 +55,10 @@ class Loaded:
 
     def product(self, request: Request) -> Product:
         model = self.on(request.device, request.places)
-        key = repr((request.product, request.options))
-        if key not in self.prepared:
-            self.prepared = {key: PRODUCTS[request.product][0](model, **request.options)}
-        return self.prepared[key]
+        name, options = request.product, repr(request.options)
+        if name not in self.prepared or self.prepared[name][0] != options:
+            self.prepared[name] = options, PRODUCTS[name][0](model, **request.options)
+        return self.prepared[name][1]
 
     def columns(self, table: Table, request: Request, progress: Progress) -> Columns:
         product, group = self.product(request), PRODUCTS[request.product][1]
@@ -107,8 +109,8 @@ def train(
     result = fit(table, target, context, settings, progress.part(0, end).recording(notes))
     description = describe(result, context, origin, notes)
     description.map_rmse = map_rmse(result.model, cells) if cells else None
-    model_file.save(path, result.model, description)
     evaluation = evaluate_fit(result, description, end < 1, progress.part(end, 1))
+    model_file.save(path, result.model, description, evaluation.to_save(table.ids))
     return _answer(evaluation, report, progress)
 
 
@@ -193,10 +195,22 @@ def sampling(
     return plan, chosen
 
 
-def some_samples(progress: Progress, path: str) -> np.ndarray:
-    """Coordinates at which a raster can be compared with the values that training read."""
+def curves(progress: Progress, path: str) -> dict[str, Columns]:
+    return {name: vars(each) for name, each in effect_curves(_loaded(path).model).items()}
+
+
+def report(progress: Progress, path: str, page: str, sheet: Sheet) -> None:
+    from ..report.page import write_report  # matplotlib is slow to import
+
+    loaded, saved = _loaded(path), model_file.read_held_out(path)
+    description = replace(loaded.description, map_rmse=sheet.cells_rmse)  # of the map on the page
+    write_report(page, saved_evaluation(loaded.model, description, saved), sheet)
+
+
+def some_samples(progress: Progress, path: str, most: int = 100) -> np.ndarray:
+    """Their coordinates. By default, enough to compare a raster with what training read."""
     coords = _loaded(path).model.coords
-    return coords[evenly(len(coords), 100)]
+    return coords[evenly(len(coords), most)]
 
 
 def check_units(progress: Progress, path: str, tables: list[Table]) -> None:
@@ -226,6 +240,8 @@ JOBS: dict[str, Callable[..., Any]] = {
         effects,
         sampling,
         next_steps.zones,
+        curves,
+        report,
         some_samples,
         check_units,
         check,

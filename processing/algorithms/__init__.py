@@ -3,11 +3,13 @@
 from .attention import Attention
 from .coefficients import Coefficients
 from .contributions import Contributions
+from .curves import Curves
 from .exampledata import ExampleData
 from .explain import Explain
 from .install import Install
 from .predict import Predict
 from .predictraster import PredictRaster
+from .report import Report
 from .sampling import Sampling
 from .selfcheck import SelfCheck
 from .simulate import Simulate
@@ -24,7 +26,9 @@ ALGORITHMS = (
     Attention,
     Coefficients,
     Contributions,
+    Curves,
     Explain,
+    Report,
     Sampling,
     Zones,
     ExampleData,

@@ -19,6 +19,7 @@ from qgis.PyQt.QtGui import QColor
 
 from ...core.readable import readable
 from ..text import tr
+from .loading import hide_band_name
 from .styles import Graded, symbol_for
 
 GREY = "#c9c9c9"
@@ -113,16 +114,24 @@ class EffectLayers:
             _style_features(layer, *(self.names[column] for column in columns))
         return layer
 
-    def __call__(self, output: QgsMapLayer) -> None:
+    def layers(self, output: QgsMapLayer) -> list[QgsMapLayer]:
+        """Of a vector output, the first is the output itself."""
         layers = [self._styled(output, term, not n) for n, term in enumerate(self.terms)]
+        for layer, term in zip(layers, self.terms, strict=True):
+            if layer is not output or not layer.name():
+                layer.setName(self.title + term)
+        return layers
+
+    def __call__(self, output: QgsMapLayer) -> None:
+        layers = self.layers(output)
         if not (project := output.project()):
             return
         root = project.layerTreeRoot()
         if layers[0] is not output:  # the raster itself stays, for its other bands
             Graded("signed", band=list(self.names).index(f"b_{self.terms[0]}") + 1)(output)
-        for layer, term in reversed(list(zip(layers, self.terms, strict=True))):
+        for layer in reversed(layers):
             if layer is not output:
-                layer.setName(self.title + term)
                 node = root.insertLayer(0, project.addMapLayer(layer, False))
                 node.setItemVisibilityChecked(layer is layers[0])
                 node.setExpanded(layer is layers[0])
+                hide_band_name(layer)

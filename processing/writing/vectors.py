@@ -50,6 +50,16 @@ def make_fields(kinds: dict[str, QMetaType.Type], start: QgsFields | None = None
     return fields
 
 
+def unbounded(fields: QgsFields) -> QgsFields:
+    """A GeoPackage lets text outgrow its field, but QGIS would refuse to copy it."""
+    free = QgsFields()
+    for field in fields:
+        if field.type() == TEXT:
+            field.setLength(0)
+        free.append(field)
+    return free
+
+
 def _geopackage_options(fields: QgsFields) -> list[str]:
     """The input's fid may repeat or be out of order, so it stays an ordinary field."""
     key = "out_fid" if fields.lookupField("fid") >= 0 else "fid"
@@ -98,7 +108,7 @@ class Sink:
         options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
         layer_options = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
         if options.driverName == "GPKG":
-            layer_options = _geopackage_options(fields)
+            fields, layer_options = unbounded(fields), _geopackage_options(fields)
         elif options.driverName == "FlatGeobuf":
             layer_options = ["SPATIAL_INDEX=NO"]  # the index would reorder the features
         options.layerOptions = layer_options

@@ -109,7 +109,7 @@ def scene_the_example_gives_three_maps(desktop):
     assert dock.results.findings.tables["What the network is worth"].rowCount() == 4
     variance = read_raster(layers["value: variance"].source())
     assert variance[:, -30:].mean() > variance[:, :30].mean()  # the example is noisier in the east
-    ours, linear = (float(dock.results.scores.item(0, column).text()) for column in (1, 2))
+    ours, linear = (float(dock.results.scores.table.item(0, column).text()) for column in (1, 2))
     assert dock.results.loss.points and ours < linear
     history = [
         entry.entry["algorithm_id"] for entry in QgsGui.historyProviderRegistry().queryEntries()
@@ -158,7 +158,7 @@ def scene_a_second_run_replaces_only_its_own_layers(desktop):
         all(layer.isValid() for layer in layers.values()) and len(desktop.project.mapLayers()) == 13
     )
     assert set(dock.description.gates) == {"lstm", "attention"}
-    assert len(dock.work.folders.files) == 3  # the example, the model and its maps
+    assert len(dock.work.folders.files) == 4  # the example, the kept lines, the model and its maps
 
 
 def scene_the_run_can_be_copied(desktop):
@@ -411,6 +411,10 @@ def scene_words_give_a_class_map_from_vector_covariates(desktop):
     desktop.wait(lambda: not dock.inspector.runner.busy)
     assert dock.inspector.summary.text() == "Here: most likely Clay"
     assert dock.inspector.samples.item(0, 1).text() == "Clay"
+    assert "likeliest soil was right" in dock.results.summary.text()
+    dock.write_report(str(page := desktop.folder / "soil.html"), bool)
+    desktop.wait(lambda: not dock.runner.busy)
+    assert "Map: Likeliest class" in page.read_text() and "</i>Peat" in page.read_text()
     desktop.project.clear()
 
 
