@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import accuracy, classes, explanations, known_truth, lab, speed, surveys
+from . import accuracy, classes, explanations, known_truth, lab, next_steps, speed, surveys
 from .jobs import Bench
 
 SECTIONS = {
@@ -21,6 +21,7 @@ SECTIONS = {
         known_truth.shapes,
         known_truth.walker_lake,
         explanations.explanations,
+        next_steps.next_steps,
         speed.speed,
     )
 }

@@ -31,7 +31,7 @@ def evenly_spread(old: np.ndarray, free: np.ndarray, rng: np.random.Generator) -
     return KDTree(free).query(min(tries, key=lambda each: each[0])[1])[1]
 
 
-def with_more_samples(folder: Path, dataset: str) -> Result:
+def with_more_samples(folder: Path, dataset: str, *wanted: str) -> Result:
     """Each repeat may sample one half of the map's cells, trains again, and scores on the other."""
     from .ours import fitted
 
@@ -46,7 +46,8 @@ def with_more_samples(folder: Path, dataset: str) -> Result:
             "ours": plan.rows,
         }
         models = {"before": model}
-        for name, rows in designs.items():
+        for name in wanted or DESIGNS:
+            rows = designs[name]
             y, coords = np.r_[train.y, test.y[rows]], np.r_[train.coords, test.coords[rows]]
             models[name] = fitted(datasets.Rows(pd.DataFrame(index=range(len(y))), y, coords))
         errors = {
@@ -60,7 +61,7 @@ def with_more_samples(folder: Path, dataset: str) -> Result:
     return {"seconds": time.process_time() - start} | pd.DataFrame(scores).mean().to_dict()
 
 
-def corn_zones(folder: Path, count: int, contiguous: bool) -> Result:
+def corn_zones(folder: Path, count: int) -> Result:
     """Zones from the map of half the readings, scored by the variance of the other half's."""
     from ..core import DeepGNNWR, zones
 
@@ -71,16 +72,19 @@ def corn_zones(folder: Path, count: int, contiguous: bool) -> Result:
     shape, corner = np.array([100, 175]), coords.min(0)  # cells of 4 m
     size = np.ptp(coords, axis=0) / (shape - 1)
     cells = corner + size * np.indices(tuple(shape)).reshape(2, -1).T
-    mean, start = model.predict(None, cells).reshape(shape), time.process_time()
-    labels = zones(mean, count, contiguous=contiguous).labels
-    seconds = time.process_time() - start
+    mean = model.predict(None, cells).reshape(shape)
+    whole, parts = (zones(mean, count, contiguous=each).labels for each in (True, False))
     column, row = np.round((coords[~known] - corner) / size).astype(int).T
 
     def explained(groups: np.ndarray) -> float:
         return float(pd.Series(y[~known]).groupby(groups).transform("mean").var() / y[~known].var())
 
     strips = max(explained(each * count // n) for each, n in zip((column, row), shape, strict=True))
-    return {"ours": explained(labels[column, row]), "strips": strips, "seconds": seconds}
+    return {
+        "whole": explained(whole[column, row]),
+        "parts": explained(parts[column, row]),
+        "strips": strips,
+    }
 
 
 def next_steps(bench: Bench) -> None:
@@ -97,9 +101,7 @@ def next_steps(bench: Bench) -> None:
     header = ["", "Before", "At random", "Evenly spread", "Ours", "Over random", "Over even"]
     header += ["Expected before / after", f"Seconds for {TIMED_CELLS:,} cells"]
     print_table(f"True RMSE with {ADDED} more samples", header, rows)
-    rows = []
-    for label, contiguous in (("4, each in one piece", True), ("4, in several parts", False)):
-        got = bench.measure(corn_zones, 4, contiguous)
-        rows.append([label, *(cell(got, key) for key in ("ours", "strips", "seconds"))])
-    header = ["Zones", "Ours", "Equal strips", "Seconds"]
+    got = bench.measure(corn_zones, 4)
+    rows = [["4", *(cell(got, key) for key in ("whole", "parts", "strips"))]]
+    header = ["Zones", "Each in one piece", "In several parts", "Equal strips"]
     print_table("Corn: the share of unseen readings' variance that zones explain", header, rows)

@@ -77,10 +77,9 @@ def predict_tiles(
 ) -> Iterator[Tile]:
     check_covariates(model, run)
     grid, tiles, predicted = area.grid, area.grid.tiles(size), 0
-    numeric = [name for name in model.bands if name not in model.class_names]
     request = replace(
         request,
-        strict=[] if area.fills_gaps else numeric,
+        strict=area.strict(model),
         device=model.device,
         places=grid.width * grid.height,
     )
@@ -92,18 +91,14 @@ def predict_tiles(
     def read(part: Grid) -> tuple[np.ndarray, Table]:
         nonlocal wanted
         run.check_cancelled()
-        cells = (
-            np.flatnonzero(area.mask.contains(part))
-            if area.mask
-            else np.arange(part.width * part.height)
-        )
+        cells = area.cells_of(part)
         points = part.centres()[cells]
         sampled = model.sample(points, grid.crs, run.progress.part(0, 0))
-        valid = np.abs(points[:, 1]) <= (90 if grid.crs.isGeographic() else np.inf)
-        empty = {name: valid & are_gaps(values) for name, values in sampled.items()}
+        valid = np.ones(len(cells), dtype=bool)
+        empty = {name: are_gaps(values) for name, values in sampled.items()}
         # Without a mask, the rasters' common outline is the study area rather than a gap.
         outlined = model.bands and not (area.mask or area.fills_gaps)
-        inside = valid & ~np.all([empty[name] for name in model.bands], 0) if outlined else valid
+        inside = ~np.all([empty[name] for name in model.bands], 0) if outlined else valid
         wanted += int(inside.sum())
         gaps.update({name: int((each & inside).sum()) for name, each in empty.items()})
         if not area.fills_gaps:

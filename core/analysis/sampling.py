@@ -3,6 +3,9 @@
 Each place of the map has a doubt: its predicted variance or, with a threshold, the variance
 p (1 - p) of being above it. A new sample settles a share of that doubt, the square of the
 correlation between its error and the place's. The samples are chosen to settle most in all.
+
+For the RMSE, the choice weighs places by kriging's own variance instead. The predicted one follows
+the predicted level, which in a gap is a guess: one that is thought to be low would stay unsampled.
 """
 
 from __future__ import annotations
@@ -105,11 +108,14 @@ def next_samples(
         model, Points.joined([offered.points[tried], mapped.points[weighed]])
     )
     errors = correlation.at(offered.points[tried])
-    if isinstance(model.blend.target, (Classes, Presence)):
+    if has_classes := isinstance(model.blend.target, (Classes, Presence)):
         # A class that is all but certain tells little when it is seen: as if it were noisier.
         errors = errors.noisier((offered.doubt[tried] / EVEN_ODDS).clip(SURE, 1))
     among = correlation.among(errors)
-    reach = correlation.between(errors, correlation.at(mapped.points[weighed])) * np.sqrt(weights)
+    over_map = correlation.at(mapped.points[weighed])
+    if threshold is None and not has_classes:
+        weights = weights / (mapped.doubt[weighed] + TINY) * array(over_map.sd) ** 2
+    reach = correlation.between(errors, over_map) * np.sqrt(weights)
     chosen = Design(among, reach @ reach.T).best(count, progress.part(0.6, 0.9))
 
     # The choice favours the places that were weighed, so others tell what it is worth.
