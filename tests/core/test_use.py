@@ -8,6 +8,7 @@ from deep_gnnwr.core import DeepGNNWR
 from deep_gnnwr.core.data.calendar import Calendar
 from deep_gnnwr.core.data.map_area import around_samples, spread_over
 from deep_gnnwr.core.data.matching import matching_folds
+from deep_gnnwr.core.ensemble.roughness import Roughness
 from deep_gnnwr.core.numerics.neighbours import sites_near
 
 SIDE = 10_000
@@ -51,6 +52,15 @@ def test_the_expected_error_and_the_intervals_hold_over_the_map(layout):
     assert 0.82 < covered(predicted, truth) < 0.97
     if layout is clusters:
         assert model.description_.scores["rmse"] < 0.6 * rmse
+
+
+def test_the_spread_has_no_edge_between_a_rough_cluster_and_a_calm_one():
+    rng = np.random.default_rng(0)
+    coords = (rng.uniform(0, SIDE, (16, 1, 2)) + rng.normal(0, 40, (16, 60, 2))).reshape(-1, 2)
+    errors = rng.normal(0, np.tile([0.3, 1.5], 8).repeat(60))
+    line = np.linspace([-SIDE, 4000], [2 * SIDE, 6000], 3000)
+    along = Roughness.of(coords, np.arange(len(coords)), errors)(line).numpy()
+    assert np.ptp(along) > 0.5 and np.abs(np.diff(along)).max() < 0.05
 
 
 def test_a_trend_runs_on_beyond_the_survey_and_then_settles():

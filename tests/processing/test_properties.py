@@ -12,6 +12,7 @@ import pytest
 
 from deep_gnnwr.core.naming import quantile_name
 from deep_gnnwr.core.recipes import RECIPES
+from deep_gnnwr.core.storage.model_file import read_description
 from deep_gnnwr.processing.algorithms.predictraster import OUTPUTS
 from deep_gnnwr.tests.layers import CORNER, box_layer, predict, read, read_raster, run
 from deep_gnnwr.tests.processing.surveys import CELL, CENTRES, SIDE, Case, Survey
@@ -102,14 +103,15 @@ def test_the_size_of_a_batch_changes_nothing(trial):
 
 def test_a_map_holds_what_its_cells_get_as_points(trial):
     given = {"CONSTANTS": "a=0.3; area=; soil=loam" * trial.survey.case.covariates}
+    offered = read_description(trial.model["MODEL"]).outputs
     files = run(
         "predictraster",
-        **trial.model | trial.grid | given | dict.fromkeys(OUTPUTS, FILE),
+        **trial.model | trial.grid | given | dict.fromkeys(offered, FILE),
         QUANTILES="5.5,94.5",
         THRESHOLD=trial.threshold,
     )
     points = trial.predict(trial.survey.places[: len(CENTRES)], **given, WHEN=trial.grid["WHEN"])
-    cells = {column: read_raster(files[name]).ravel() for name, (_, column, *_) in OUTPUTS.items()}
+    cells = {OUTPUTS[name][1]: read_raster(files[name]).ravel() for name in offered}
     assert_same(points, cells, 2e-3)
     np.testing.assert_array_equal(cells["outside"], points["outside"])
     ends = np.concatenate([points[quantile_name(each)] for each in (5.5, 94.5)])
