@@ -4,12 +4,15 @@ import platform
 import shutil
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
+import geopandas
 import pytest
 import tomllib
 
+from deep_gnnwr.core.data.synthetic import TARGET
 from deep_gnnwr.processing.engine import download
 from deep_gnnwr.processing.engine.systems import conda_platform
 from deep_gnnwr.tests.channel import serving
@@ -150,3 +153,25 @@ def test_a_qgis_without_torch_installs_its_own_engine(package, release, tmp_path
     scenes = "install no_engine broken_off engine reinstall main_job upgrade main_job uninstall"
     launcher = [ROOT / "tools/run", "notorch"]
     run_scenes(launcher, OUTSIDE | release, package, tmp_path / "qgis", scenes)
+
+
+@pytest.mark.debian
+def test_debians_qgis_installs_an_engine_that_also_works_in_another_place(
+    package, release, tmp_path
+):
+    debian, first, second = [ROOT / "tools/debian", "trixie"], tmp_path / "Zoë 测试", tmp_path / "b"
+    variables = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "TMPDIR": tempfile.gettempdir()}
+    scenes = "install no_pip no_engine broken_off engine main_job"
+    run_scenes([*debian, "xvfb-run", "-a"], variables | release, package, first, scenes)
+
+    first.rename(second)  # as when the engine is carried to a computer without the internet
+    variables |= {"QGIS_CUSTOM_CONFIG_PATH": str(second), "QT_QPA_PLATFORM": "offscreen"}
+    for arguments in (
+        "run deepgnnwr:exampledata --SIZE=200 --OUTPUT=in.gpkg",
+        f"run deepgnnwr:train --INPUT=in.gpkg --TARGET={TARGET} --MODEL=m.gnnwr --REPORT=r.html",
+        "run deepgnnwr:predict --INPUT=in.gpkg --MODEL=m.gnnwr --OUTPUT=predicted.gpkg",
+    ):
+        run(*debian, "qgis_process", *arguments.split(), env=variables, cwd=tmp_path)
+    table = geopandas.read_file(tmp_path / "predicted.gpkg")
+    # Few, noisy rows give about 0.64; chance would give 0, give or take 0.07.
+    assert len(table) == 200 and table["pred_mean"].corr(table["true_mean"]) > 0.5
