@@ -175,7 +175,7 @@ class InspectPanel(QWidget):
             lines.append(tr("90% likely between {} and {}").format(*ends))
             self.plot.show_distribution(quantiles, mean)
         if place.source is not None and place.source is not self.work.samples():
-            lines.append(tr("In the layer {}").format(place.source.name()))
+            lines.append(tr("In the layer '{}'").format(place.source.name()))
         if self.unknown:
             lines.append(tr("Unknown here: {}").format(", ".join(self.unknown)))
         self.summary.setText("\n".join(lines))

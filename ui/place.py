@@ -42,7 +42,7 @@ def as_text(value: object) -> str:
         return value.toString(Qt.DateFormat.ISODate)
     if QgsVariantUtils.isNull(value):
         return ""
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    return f"{value:.10g}" if isinstance(value, (float, bool)) else str(value)
 
 
 @dataclass
