@@ -9,7 +9,7 @@ PROFILE := .scratch/profile-$(ENV)
 BENCH := tools/run default .envs/bench/bin/python -P -m deep_gnnwr.benchmarks
 DATA ?= data
 
-.PHONY: help demo test test-core test-qgis test-site lint pytest test-long test-3.40 test-install test-debian test-wine process python qgis zip bench screenshots docs translations clean
+.PHONY: help demo test test-core test-processing test-desktop test-site lint pytest test-long test-3.40 test-install test-debian test-wine process python qgis zip bench screenshots docs translations clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -18,13 +18,16 @@ demo: $(READY) ## Train on the Meuse survey; write three layers, a project and a
 	$(RUN) python examples/meuse.py demo
 
 test: lint ## Lint, types and all tests, in real QGIS
-	$(MAKE) --no-print-directory --jobs=2 --output-sync=target test-core test-qgis test-site
+	$(MAKE) --no-print-directory --jobs=3 --output-sync=target test-core test-processing test-desktop test-site
 
 test-core: $(READY)
 	$(RUN) pytest -p no:cacheprovider tests/core
 
-test-qgis: $(READY)
-	$(RUN) pytest --ignore=tests/core
+test-processing: $(READY)
+	$(RUN) pytest -p no:cacheprovider tests/processing
+
+test-desktop: $(READY)
+	$(RUN) pytest --ignore=tests/core --ignore=tests/processing
 
 # The plugin site blocks a zip for any finding of Bandit's.
 test-site: .envs/checks/.ready ## Bandit on the zip, and the plain widgets under PyQt6

@@ -49,7 +49,8 @@ def test_a_folds_member_learns_nothing_from_the_rows_that_it_predicts(name):
     _, plan = make_plan(rows, Context(), settings, SILENT)
     # Six trees and two steps leave nothing for the held-out rows to stop early.
     held, shuffled = np.flatnonzero(plan.held[0]), plan.samples.y.clone()
-    shuffled[held] += 0.3 * torch.tensor(np.random.default_rng(0).normal(size=len(held)))
+    change = 10 if name == "gwr" else 0.3  # its bandwidth is a whole number, and slow to move
+    shuffled[held] += change * torch.tensor(np.random.default_rng(0).normal(size=len(held)))
     answers = []
     with mock.patch.dict(RECIPES, balanced=replace(RECIPES["balanced"], trees=6)):
         for values in (plan.samples.y, shuffled):

@@ -174,7 +174,7 @@ def test_what_only_a_number_has_is_refused(soils, tmp_path):
     for name, parameters, message in (
         ("predictraster", {"MEAN": str(tmp_path / "m.tif")}, "no MEAN. It gives: CLASS"),
         ("predict", {"INPUT": soils.layer, "THRESHOLD": 1, "OUTPUT": "memory:"}, "no threshold"),
-        ("coefficients", {"INPUT": soils.layer, "OUTPUT": "memory:"}, "need a model of numbers"),
+        ("coefficients", {"INPUT": soils.layer, "OUTPUT": "memory:"}, "has no coefficients"),
     ):
         with pytest.raises(QgsProcessingException, match=message):
             run(name, MODEL=soils.model, **parameters)

@@ -230,7 +230,7 @@ def test_numpy_numbers_are_numbers(model):
 
 
 def test_names_are_whole_and_a_shapefile_keeps_one_stem_for_each_covariate(tmp_path):
-    names = ["sqft_living", "sqft_lot", "sqft_living15", "sqft_lot15", "sqft_lo"]
+    names = ["sqft_living", "sqft_lot", "sqft_living15", "sqft_lot15", "sqft_l"]
     layer = survey_layer(
         **dict(zip(names, np.random.default_rng(0).normal(size=(5, 80)), strict=True))
     )
@@ -240,7 +240,7 @@ def test_names_are_whole_and_a_shapefile_keeps_one_stem_for_each_covariate(tmp_p
         for file in ("c.gpkg", "c.shp")
     )
     stems = [name[2:] for name in cut if name.startswith("b_sq")]
-    assert stems[-1] == "sqft_lo"
+    assert stems[-1] == "sqft_l"
     for name, stem in zip(names, stems, strict=True):
         for prefix in ("b_", "se_"):
             np.testing.assert_allclose(cut[prefix + stem], whole[prefix + name], atol=1e-9)
