@@ -405,6 +405,7 @@ def scene_words_give_a_class_map_from_vector_covariates(desktop):
     legend = made["soil: likeliest class"].renderer().classes()
     assert [each.label for each in legend] == ["Clay", "Peat", "Sand"]
     assert made["soil: probability of Sand"].renderer().inputBand() == 3
+    desktop.canvas.setDestinationCrs(layers["pits"].crs())
     desktop.canvas.setExtent(layers["pits"].extent())
     desktop.show_tab(dock.inspector)
     dock.inspector.inspect(desktop.canvas.center() + QgsVector(-300, 300))
