@@ -20,10 +20,14 @@ from .evidence import evidence
 from .maps import maps
 from .sheet import Sheet
 
+OF_THE_NETWORK = ("network", "blend", "steps")  # a classic preset ignores these
+
 
 def _settings(evaluation: Evaluation) -> dict[str, object]:
     settings, shown = evaluation.description.settings, {}
     for name, spec in OPTIONS.items():
+        if name in OF_THE_NETWORK and not settings.recipe.networks:
+            continue
         value = "Automatic" if (given := getattr(settings, name)) is None else given
         if spec.section in sections(settings.preset, settings.network):
             shown[spec.label] = (spec.choices or {}).get(
