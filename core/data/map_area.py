@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,8 +15,11 @@ _GOLDEN = (5**0.5 - 1) / 2
 def around_samples(extent: Sequence[float], geographic: bool) -> Bounds:
     left, bottom, right, top = extent
     margin = MARGIN * max(right - left, top - bottom)
-    pole = 90 if geographic else math.inf
-    return left - margin, max(bottom - margin, -pole), right + margin, min(top + margin, pole)
+    if not geographic:
+        return left - margin, bottom - margin, right + margin, top + margin
+    sideways = max(0, min(margin, (360 - right + left) / 2))  # at most once round the world
+    west, east = max(left - sideways, -360), min(right + sideways, 360)
+    return west, max(bottom - margin, -90), east, min(top + margin, 90)
 
 
 def spread_over(bounds: Bounds, count: int = PLACES) -> np.ndarray:

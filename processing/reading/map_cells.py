@@ -24,6 +24,8 @@ MASK_CELLS = 300  # along each side
 
 
 def _in_model(run: Run, points: np.ndarray, crs: Crs, origin: Origin) -> np.ndarray:
+    if crs.isGeographic():  # a global raster's outer cells may reach past a pole, or 360°
+        points = np.column_stack([np.fmod(points[:, 0], 360), points[:, 1].clip(-90, 90)])
     working = Crs.fromWkt(origin.model_crs)
     return Frame(working, origin.metres_per_unit, run.context.transformContext()).into(points, crs)
 

@@ -17,6 +17,7 @@ from deep_gnnwr.tests.layers import (
     run,
     survey_layer,
     train,
+    write_raster,
 )
 
 MATCHING = 5
@@ -43,6 +44,18 @@ def test_a_map_without_the_fields_is_promised_its_own_error(tmp_path):
     results = run("predict", MODEL=trained["MODEL"], INPUT=layer, OUTPUT="memory:")
     variance = read(results["OUTPUT"])["pred_var"]
     assert results["EXPECTED_RMSE"] == pytest.approx(np.sqrt(variance.mean()))
+
+
+@pytest.mark.parametrize("with_raster", [False, True])
+def test_a_map_of_the_whole_world_has_an_error_too(with_raster, tmp_path):
+    rng = np.random.default_rng(0)
+    places = np.column_stack([rng.uniform(-180, 180, 80), rng.uniform(-85, 85, 80)])
+    layer = make_layer(places, "EPSG:4326", y=np.cos(np.radians(places)).prod(1))
+    cells = rng.normal(size=(19, 36))  # their centres lie on the poles and on 360°
+    rasters = [write_raster(tmp_path / "a.tif", cells, (5, 95), 10, "EPSG:4326")] * with_raster
+    trained = train(layer, RASTERS=rasters)
+    expected = mapped(trained["MODEL"], tmp_path, RASTERS=rasters, CELL_SIZE=10)
+    assert trained["MAP_RMSE"] == pytest.approx(expected, rel=0.15)
 
 
 def test_folds_match_the_map_area_and_keep_duplicates_together():

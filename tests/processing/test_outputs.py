@@ -206,7 +206,8 @@ def test_a_blank_output_from_the_batch_panel_is_skipped(model, project, tmp_path
     results = train(survey_layer(), PRESET=KRIGING, OUTPUT=blank, IMPORTANCE=blank, REPORT="")
     assert not {"OUTPUT", "IMPORTANCE", "REPORT"} & results.keys()
     files = {"MEAN": f"{tmp_path}/m.tif"}
-    assert run("predictraster", MODEL=model, CELL_SIZE=200, SD=blank, **files) == files
+    results = run("predictraster", MODEL=model, CELL_SIZE=200, SD=blank, **files)
+    assert results.keys() == {"MEAN", "EXPECTED_RMSE"} and results["MEAN"] == files["MEAN"]
 
 
 def test_an_output_without_an_ending_is_loaded_as_a_geopackage(model, project, tmp_path):
