@@ -27,7 +27,7 @@ def surveyed(folder: Path, dataset: str, name: str) -> Result:
         )
         return score(test.y, *peers.kriging(train, test, NEIGHBOURS))
     predicted = ours.fitted(train).predict_distribution(test.covariates, test.coords)
-    expected = {"expected_rmse": float(np.sqrt(np.mean(predicted.variance)))}
+    expected = {"expected_rmse": predicted.expected_rmse}
     return score(test.y, predicted.mean, predicted.quantile(LEVELS)) | expected
 
 

@@ -158,13 +158,7 @@ class Area:
             raise InputError("Give the cell size in the CRS's units or in metres, but not both.")
         grids = list(maps) or [raster.grid for raster in (model.all_rasters if model else ())]
         usual = model.crs if model else grids[0].crs
-        finest = min(
-            grids,
-            key=lambda grid: grid.window(grid.width // 2, grid.height // 2, 1, 1).areas(
-                self.context
-            )[0],
-            default=None,
-        )
+        finest = min(grids, key=lambda grid: grid.cell_area(self.context), default=None)
         if finest and (size or metres) and finest.crs.isGeographic() and not usual.isGeographic():
             finest = None  # a cell size is then meant in the samples' units, not in degrees
         crs = finest.crs if finest else usual

@@ -106,6 +106,10 @@ class Grid:
             for shape in shapes
         ]
 
+    def cell_area(self, context: QgsCoordinateTransformContext) -> float:
+        """Of the cell in the middle."""
+        return float(self.window(self.width // 2, self.height // 2, 1, 1).areas(context)[0])
+
     def areas(self, context: QgsCoordinateTransformContext) -> np.ndarray:
         """Each cell's, as `measured`."""
         boxes = (self.window(self.width // 2, row, 1, 1).bounds for row in range(self.height))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from qgis.core import QgsCoordinateTransformContext, QgsGeometry, QgsProcessingFeatureSource
+from qgis.core import QgsGeometry, QgsProcessingFeatureSource
 
 from ...core.data.columns import as_numbers, with_dates
 from ...core.data.map_area import PLACES, around_samples, spread_over
@@ -43,18 +43,15 @@ def default_cells(run: Run, inputs: TrainingInputs, samples: Table, origin: Orig
         return _some(Table(_in_model(run, points, crs, origin)), np.ones(len(points), dtype=bool))
     if any(raster.follows_time for raster in rasters):
         latest = np.nanmax(with_dates(as_numbers(inputs.extras["time"], samples.extras["time"])))
-    grid = min((each.grid for each in rasters), key=lambda each: _area(each, context))
+    grid = min(
+        (each.grid for each in rasters), key=lambda g: g.cell_area(context) * g.width * g.height
+    )
     points = spread_over(grid.bounds, TRIED)
     sampled = sample_all(rasters, points, grid.crs, np.full(len(points), latest), SILENT)
     usable = np.asarray(np.isfinite([*sampled.values()]).all(0))
     for name, classes in origin.class_names.items():
         sampled[name] = named_classes(sampled[name], classes)
     return _some(Table(_in_model(run, points, grid.crs, origin), sampled), usable)
-
-
-def _area(grid: Grid, context: QgsCoordinateTransformContext) -> float:
-    middle = grid.window(grid.width // 2, grid.height // 2, 1, 1)
-    return float(middle.areas(context)[0]) * grid.width * grid.height
 
 
 def cells_inside(run: Run, area: QgsProcessingFeatureSource, origin: Origin) -> Table:
