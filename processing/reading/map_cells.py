@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from qgis.core import QgsGeometry, QgsProcessingFeatureSource
 
-from ...core.data.columns import as_numbers, with_dates
+from ...core.data.columns import are_gaps, as_numbers, with_dates
 from ...core.data.map_area import PLACES, around_samples, spread_over
 from ...core.data.table import Table
 from ...core.errors import InputError
@@ -38,20 +38,22 @@ def _some(table: Table, usable: np.ndarray) -> Table:
 def default_cells(run: Run, inputs: TrainingInputs, samples: Table, origin: Origin) -> Table:
     """Where the rasters overlap or, with none, the samples and a margin; at the latest time."""
     crs, context, latest = Crs.fromWkt(origin.crs), run.context.transformContext(), 0.0
-    if not (rasters := inputs.rasters):
+    if rasters := inputs.rasters:
+        grids = (each.grid for each in rasters)
+        grid = min(grids, key=lambda each: each.cell_area(context) * each.width * each.height)
+        crs, points = grid.crs, spread_over(grid.bounds, TRIED)
+    else:
         points = spread_over(around_samples(origin.extent or [0] * 4, crs.isGeographic()))
-        return _some(Table(_in_model(run, points, crs, origin)), np.ones(len(points), dtype=bool))
     if any(raster.follows_time for raster in rasters):
         latest = np.nanmax(with_dates(as_numbers(inputs.extras["time"], samples.extras["time"])))
-    grid = min(
-        (each.grid for each in rasters), key=lambda g: g.cell_area(context) * g.width * g.height
-    )
-    points = spread_over(grid.bounds, TRIED)
-    sampled = sample_all(rasters, points, grid.crs, np.full(len(points), latest), SILENT)
-    usable = np.asarray(np.isfinite([*sampled.values()]).all(0))
+    sampled = sample_all(rasters, points, crs, np.full(len(points), latest), SILENT)
+    sampled |= inputs.vectors.sample(points, crs, SILENT)
+    usable = np.ones(len(points), dtype=bool)
+    for cells in sampled.values():
+        usable &= ~are_gaps(cells)
     for name, classes in origin.class_names.items():
         sampled[name] = named_classes(sampled[name], classes)
-    return _some(Table(_in_model(run, points, grid.crs, origin), sampled), usable)
+    return _some(Table(_in_model(run, points, crs, origin), sampled), usable)
 
 
 def cells_inside(run: Run, area: QgsProcessingFeatureSource, origin: Origin) -> Table:

@@ -35,6 +35,17 @@ def test_training_foretells_the_error_of_the_default_map_of_the_rasters(meuse, t
     assert read_description(meuse.model).map_rmse == pytest.approx(expected, rel=0.06)
 
 
+def test_the_promised_map_has_the_covariates_of_vector_layers(tmp_path):
+    rng = np.random.default_rng(0)
+    coords, wells = rng.uniform(0, 1000, (80, 2)), rng.uniform(0, 1000, (150, 2))
+    nearest = np.linalg.norm(coords[:, None] - wells, axis=2).min(1)
+    layer = make_layer(coords + CORNER, y=nearest + rng.normal(0, 2, 80))
+    given = {"DISTANCES": [make_layer(wells + CORNER, id=range(150))]}
+    trained = train(layer, **given)
+    expected = mapped(trained["MODEL"], tmp_path, CELL_SIZE=20, **given)
+    assert trained["MAP_RMSE"] == pytest.approx(expected, rel=0.1)
+
+
 def test_a_map_without_the_fields_is_promised_its_own_error(tmp_path):
     layer = survey_layer()
     trained = train(layer, FIELDS=["a", "b"], REPORT=str(tmp_path / "report.html"))
