@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import accuracy, classes, explanations, known_truth, lab, next_steps, speed, surveys
+from . import accuracy, classes, explanations, known_truth, lab, next_steps, races, speed, surveys
 from .jobs import Bench
 
 SECTIONS = {
@@ -22,6 +22,7 @@ SECTIONS = {
         known_truth.walker_lake,
         explanations.explanations,
         next_steps.next_steps,
+        races.races,
         speed.speed,
     )
 }
