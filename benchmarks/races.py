@@ -59,7 +59,9 @@ def _kriged_map(train: datasets.Rows, cells: datasets.Rows) -> tuple[float, np.n
     from pykrige.ok import OrdinaryKriging
 
     model = OrdinaryKriging(*train.coords.T, train.y, "exponential", nlags=20)
-    return _timed(lambda: model.execute("points", *cells.coords.T, backend="C", n_closest_points=24)[0])
+    return _timed(
+        lambda: model.execute("points", *cells.coords.T, backend="C", n_closest_points=24)[0]
+    )
 
 
 def mapping(_: Path, samples: int, covariates: int) -> Result:
@@ -74,7 +76,10 @@ def mapping(_: Path, samples: int, covariates: int) -> Result:
         assert predicted.variance.all()
         return predicted.mean
 
-    both = {"ours": _timed(ours), "peer": (_forest_map if covariates else _kriged_map)(train, cells)}
+    both = {
+        "ours": _timed(ours),
+        "peer": (_forest_map if covariates else _kriged_map)(train, cells),
+    }
     result: Result = {"network": model.description_.shares["network"]}
     for name, (seconds, mean) in both.items():
         result[name] = seconds / WINDOW**2 * 1e6
@@ -101,7 +106,13 @@ def fitting(folder: Path, dataset: str, peer: str) -> Result:
 
 def _row(label: str, peer: str, result: Result) -> list[str]:
     ratio = result.get("failed") or readable(result["peer"] / result["ours"], 2)
-    return [label, peer, cell(result, "ours", "peer"), ratio, cell(result, "ours_error", "peer_error")]
+    return [
+        label,
+        peer,
+        cell(result, "ours", "peer"),
+        ratio,
+        cell(result, "ours_error", "peer_error"),
+    ]
 
 
 def races(bench: Bench) -> None:

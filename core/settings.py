@@ -232,6 +232,17 @@ class Settings:
         return self.network and self.recipe.networks > 0
 
     @property
+    def pathways(self) -> list[str]:
+        return [name for name in PATHWAYS if getattr(self, name)]
+
+    @property
+    def asks_for_network(self) -> bool:
+        """Whoever sets the network up wants to see its effect, however small that is."""
+        own = (name for name, spec in OPTIONS.items() if spec.section in (*PATHWAYS, "weights"))
+        changed = any(getattr(self, e) != getattr(Settings, e) for e in (*own, "alpha", "steps"))
+        return changed or self.recipe.networks > 1 or KINDS[self.distribution].needs_network
+
+    @property
     def learners(self) -> tuple[str, ...]:
         """The modules of `members` to fit. The blend's switch only matters beside a network."""
         others = self.recipe.learners if self.blend or not self.recipe.networks else ()

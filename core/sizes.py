@@ -8,6 +8,8 @@ from .recipes import Recipe
 # lose little; in covariates every sample can help, so one system is kept for longer.
 ONE_SYSTEM, ONE_SYSTEM_WITH_COVARIATES = 600, 2500
 PATCH, TIMED_PATCH, COVARIATE_PATCH = 96, 96, 80
+# Beyond this size, a patch's variance costs more than small patches' do, and gives no better CRPS.
+EXACT_VARIANCE, VARIANCE_PATCH = 300, 40
 POOLS, NETWORK_POOLS = 6, 4  # so that one site's readings cannot fill a patch, or a neighbourhood
 WIDE_PATCHES = 1_200_000  # a patch's size times the rows, so that accuracy has no cliff
 # Up to here local regression and a second scale help; beyond, they cost much and others catch up.
@@ -18,6 +20,7 @@ CALIBRATED = 4000  # rows enough for the spread's dozen parameters
 ASKED_IN_A_ROUND = 300  # more rows in the same few discs would only repeat each other
 PILOT = 1200  # rows enough to rank three scales
 REGRESSED = 100_000  # rows enough for any global regression
+TINY_TABLE = 100  # with more rows, boosting does as well as a forest
 BOOSTED = 40_000  # the shallow trees gain nothing from more
 GPU_WORTHWHILE = 20_000  # with fewer rows or cells, moving them costs more than a GPU saves
 ROWS_PER_THREAD = 10_000  # a second thread for one operation pays from here
@@ -45,16 +48,17 @@ def kernel_budget(recipe: Recipe, rows: int) -> int:
     return recipe.kernel_budget // (1 if rows <= ONE_SYSTEM_WITH_COVARIATES else 3)
 
 
-def network_steps(recipe: Recipe, rows: int, runs: int) -> int:
-    """They grow with the root of the rows. Beyond 3,000 rows the runs share the work, as their
-    parameters are averaged; beyond a million, more steps gain nothing."""
-    shared = min(rows, max(rows / runs, 3000), 1_000_000)
+def network_steps(recipe: Recipe, rows: int, sites: int, runs: int) -> int:
+    """They grow with the root of the rows, up to a million, or to a few dozen at each site. Beyond
+    300 rows the runs share the work, as their parameters are averaged."""
+    rows = min(rows, 30 * sites)
+    shared = min(rows, max(rows / runs, 300), 1_000_000)
     return max(8, round(recipe.network_effort * shared**0.5))
 
 
 def network_batch(recipe: Recipe, rows: int) -> int:
-    """A twelfth of the rows, but no fewer than give a steady gradient."""
-    return min(max(rows // 12, 96), recipe.batch)
+    """An eighth of the rows. A step on fewer than the least takes nearly as long."""
+    return min(max(rows // 8, 144), recipe.batch)
 
 
 def gap_rounds(rows: int) -> int:

@@ -72,57 +72,66 @@ def _note_gaps(
         )
 
 
-def predict_tiles(
-    run: Run, model: ModelInputs, area: Area, request: Request, size: int = TILE
-) -> Iterator[Tile]:
-    check_covariates(model, run)
-    grid, tiles, predicted = area.grid, area.grid.tiles(size), 0
-    request = replace(
-        request,
-        strict=area.strict(model),
-        device=model.device,
-        places=grid.width * grid.height,
-    )
-    step = CLUSTER_BATCH if area.scheduler else 1
-    gaps: Counter[str] = Counter()
-    wanted = 0
-    run.progress.part(0, 1, f"Predicting {grid.width:,} × {grid.height:,} cells of {grid.dx:g}")
+class _Reader:
+    """Reads the covariates of a tile's cells, and counts their gaps."""
 
-    def read(part: Grid) -> tuple[np.ndarray, Table]:
-        nonlocal wanted
-        run.check_cancelled()
+    def __init__(self, run: Run, model: ModelInputs, area: Area) -> None:
+        check_covariates(model, run)
+        self.run, self.model, self.area = run, model, area
+        self.gaps, self.wanted = Counter[str](), 0
+
+    def __call__(self, part: Grid) -> tuple[np.ndarray, Table]:
+        model, area = self.model, self.area
+        self.run.check_cancelled()
         cells = area.cells_of(part)
         points = part.centres()[cells]
-        sampled = model.sample(points, grid.crs, run.progress.part(0, 0))
+        sampled = model.sample(points, part.crs, self.run.progress.part(0, 0))
         valid = np.ones(len(cells), dtype=bool)
         empty = {name: are_gaps(values) for name, values in sampled.items()}
         # Without a mask, the rasters' common outline is the study area rather than a gap.
         outlined = model.bands and not (area.mask or area.fills_gaps)
         inside = ~np.all([empty[name] for name in model.bands], 0) if outlined else valid
-        wanted += int(inside.sum())
-        gaps.update({name: int((each & inside).sum()) for name, each in empty.items()})
+        self.wanted += int(inside.sum())
+        self.gaps.update({name: int((each & inside).sum()) for name, each in empty.items()})
         if not area.fills_gaps:
             valid = valid & ~np.any([*empty.values()], 0)
         return cells[valid], model.table(
-            points[valid], grid.crs, {name: values[valid] for name, values in sampled.items()}
+            points[valid], part.crs, {name: values[valid] for name, values in sampled.items()}
         )
 
+    def completed(self, request: Request) -> Request:
+        places, strict = self.area.grid.width * self.area.grid.height, self.area.strict(self.model)
+        return replace(request, strict=strict, device=self.model.device, places=places)
+
+
+def predict_at_once(
+    run: Run, model: ModelInputs, area: Area, request: Request, part: Grid, progress: Progress
+) -> Tile:
+    """Any few cells of the area."""
+    read = _Reader(run, model, area)
+    (cells, table), request = read(part), read.completed(request)
+    (columns,) = model.ask(run, "columns", progress, tables=[table], request=request)
+    return Tile(0, 0, part, cells, columns)
+
+
+def predict_tiles(
+    run: Run, model: ModelInputs, area: Area, request: Request, size: int = TILE
+) -> Iterator[Tile]:
+    read, grid = _Reader(run, model, area), area.grid
+    tiles, predicted, request = grid.tiles(size), 0, read.completed(request)
+    step = CLUSTER_BATCH if area.scheduler else 1
+    run.progress.part(0, 1, f"Predicting {grid.width:,} × {grid.height:,} cells of {grid.dx:g}")
     for start in range(0, len(tiles), step):
         batch = tiles[start : start + step]
         cells, tables = zip(*(read(part) for _, _, part in batch), strict=True)
         progress = run.progress.part(start / len(tiles), (start + len(batch)) / len(tiles))
         answers = model.ask(
-            run,
-            "columns",
-            progress,
-            tables=tables,
-            request=request,
-            scheduler=area.scheduler,
+            run, "columns", progress, tables=tables, request=request, scheduler=area.scheduler
         )
         for (column, row, part), some, columns in zip(batch, cells, answers, strict=True):
             predicted += len(some)
             yield Tile(column, row, part, some, columns)
-    _note_gaps(+gaps, wanted, area.fills_gaps, model, run.progress)
+    _note_gaps(+read.gaps, read.wanted, area.fills_gaps, model, run.progress)
     if not predicted:
         run.progress.note(
             "No cell could be predicted: the rasters have no data there, or the mask covers none."

@@ -36,6 +36,7 @@ class LiveFeedback(QgsProcessingFeedback):
     loss = pyqtSignal(int, float, float)
     stage = pyqtSignal(str)
     noted = pyqtSignal(str)
+    previewed = pyqtSignal(object)
 
 
 def plain(value: Any) -> Any:

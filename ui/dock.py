@@ -31,6 +31,7 @@ from .map_group import bring_forward, remove_group
 from .maps_panel import MapsPanel
 from .model_panel import ModelPanel
 from .plan import maps_features
+from .preview import PreviewLayer
 from .questions import Questions
 from .results_panel import ResultsPanel
 from .run_bar import InstallBanner, ModelChoice, RunBar
@@ -50,6 +51,7 @@ class Dock(QgsDockWidget):
         self.questions = Questions(self, self.work)
         self.jobs = Jobs(self.work, self.state, self._show_work)
         self.runner, self.warmer = Runner(self.project), Runner(self.project, hidden=True)
+        self.preview = PreviewLayer(self.project)
         self._build()
         self._connect()
         self._restore()
@@ -109,6 +111,7 @@ class Dock(QgsDockWidget):
         self.runner.stage.connect(self.bar.stage.setText)
         self.runner.noted.connect(self.results.note)
         self.runner.loss.connect(self.results.loss.add)
+        self.runner.previewed.connect(self.preview.show)
         self.runner.step_done.connect(self._record)
         self.runner.ended.connect(self._ended)
         self._project_slots = [
@@ -126,6 +129,7 @@ class Dock(QgsDockWidget):
             signal.disconnect(slot)
         for part in (self.runner, self.warmer, self.inspector):
             part.shut_down()
+        self.preview.remove()
 
     # State
 
@@ -135,6 +139,7 @@ class Dock(QgsDockWidget):
 
     def _store(self) -> None:
         """QGIS calls this before it writes the layers, so they can still move."""
+        self.preview.remove()
         with self._reporting():
             self.work.gather()
         self.state().write(self.project)
@@ -264,9 +269,12 @@ class Dock(QgsDockWidget):
         self._start([Step("install", {})])
 
     def _record(self, step: Step, results: Results, log: str) -> None:
+        if step.name != "predictraster":  # its layers only come with the next step's
+            self.preview.remove()
         sharing.add_to_history(step, results, log, self.project)
 
     def _ended(self, succeeded: bool, error: str) -> None:
+        self.preview.remove()
         if error:
             self.tell(error)
         if not succeeded:

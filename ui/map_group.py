@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import QgsLayerTreeGroup, QgsMapLayer, QgsProject
+from qgis.core import (
+    Qgis,
+    QgsLayerTreeGroup,
+    QgsLayerTreeNode,
+    QgsMapLayer,
+    QgsProject,
+    QgsVectorLayer,
+)
 
 from ..processing.text import tr
 from ..processing.writing.loading import hide_band_name
 
 _MARK, _NAME, _JOB = "deep_gnnwr/output", "deep_gnnwr/target", "deep_gnnwr/job"
+_PASSING = "deep_gnnwr/preview"
 Layers = list[tuple[QgsMapLayer, bool]]  # from top to bottom, each with its visibility
 
 
@@ -17,7 +25,8 @@ def is_output(layer: QgsMapLayer) -> bool:
     """A duplicate, or a layer that has since been saved as another file, is the user's. The
     folder may have moved."""
     own_id, _, source = (layer.customProperty(_MARK) or "").partition(" ")
-    return own_id == layer.id() and Path(source).name == Path(layer.source()).name
+    is_own = own_id == layer.id() and Path(source).name == Path(layer.source()).name
+    return is_own or bool(layer.customProperty(_PASSING))
 
 
 def _groups(project: QgsProject) -> list[QgsLayerTreeGroup]:
@@ -80,6 +89,24 @@ def bring_forward(project: QgsProject, name: str) -> None:
     for group in _groups(project):
         group.setItemVisibilityChecked(shown := group.customProperty(_NAME, name) == name)
         group.setExpanded(shown)
+
+
+def add_over_outputs(project: QgsProject, layer: QgsMapLayer) -> None:
+    """Above every raster and every group of results, and so under the samples on top of them."""
+    root = project.layerTreeRoot()
+
+    def could_hide_it(node: QgsLayerTreeNode) -> bool:
+        nodes = node.findLayers() if isinstance(node, QgsLayerTreeGroup) else [node]
+        layers = (each.layer() for each in nodes)
+        return any(
+            not isinstance(each, QgsVectorLayer) or each.geometryType() == Qgis.GeometryType.Polygon
+            for each in layers
+        )
+
+    hiding = [*map(could_hide_it, root.children()), True]
+    layer.setCustomProperty(_PASSING, True)
+    root.insertLayer(hiding.index(True), project.addMapLayer(layer, False))
+    hide_band_name(layer)
 
 
 def replace_outputs(

@@ -57,6 +57,7 @@ class Runner(QObject):
     stage = pyqtSignal(str)
     noted = pyqtSignal(str)
     loss = pyqtSignal(int, float, float)
+    previewed = pyqtSignal(object)
     step_done = pyqtSignal(object, object, str)  # the step, its results, and its log
     ended = pyqtSignal(bool, str)  # whether it succeeded; an error, or "" if cancelled
 
@@ -87,6 +88,7 @@ class Runner(QObject):
         self.feedback.stage.connect(self.stage)
         self.feedback.noted.connect(self._note)
         self.feedback.loss.connect(self.loss)
+        self.feedback.previewed.connect(self.previewed)
         self.stage.emit(step.algorithm.displayName())
         self.task = QgsProcessingAlgRunnerTask(
             step.algorithm, step.parameters, self.context, self.feedback, self.flags

@@ -18,18 +18,10 @@ from ..data.points import Points, Query, array
 from ..ensemble.model import Model
 from ..errors import InputError
 from ..members.abilities import Correlating
+from ..members.kernel import TERMS
 from ..targets.distribution import row_keys, uniforms
 
 WAVES = 512  # for each term of the kernel
-# Each term's name among the kernel's features, and the Matérn smoothness of its decay.
-TERMS = {
-    "space": 0.5,
-    "smooth": 1.5,
-    "regional": 1.5,
-    "varying_space": 0.5,
-    "lasting": 0.5,
-    "fine": 0.5,
-}
 # The nugget is measurement error plus variation between the samples, and they cannot tell the two
 # apart. This share of it is taken as variation, correlated over about the samples' spacing.
 FINE = 0.8
@@ -44,40 +36,38 @@ class Simulation:
             )
         self.model, self.kriging, self.count, self.seed = model, kriging, count, seed
         rng, one = np.random.default_rng(seed), model.panel.samples.points[:1]
-        features = self._features(one)
         # Short waves are rare but make the texture, so more are drawn, each with less weight.
         even = (np.arange(WAVES) + 0.5) / WAVES
         self.weight = one.tensor(np.sqrt(2 * 3 * even**2 / WAVES))
         self.waves = {}
-        for term in (term for term in TERMS if term in features):
-            length = np.sqrt(2 * gammaincinv(TERMS[term], even**3))
-            frequency = rng.standard_normal((features[term].shape[1], WAVES)) / length
+        for term, (position, _) in self._terms(one)[0].items():
+            smoothness = TERMS[term].smoothness if term in TERMS else 0.5
+            length = np.sqrt(2 * gammaincinv(smoothness, even**3))
+            frequency = rng.standard_normal((position.shape[1], WAVES)) / length
             self.waves[term] = one.tensor(frequency), one.tensor(rng.uniform(0, 2 * np.pi, WAVES))
         self.slopes = one.tensor(rng.standard_normal((kriging.kernel.form.covariates, WAVES)))
         self.draws = one.tensor(rng.standard_normal((self._basis(one)[0].shape[1], count))).float()
 
-    def _features(self, points: Points) -> dict[str, Tensor]:
-        features, log = self.kriging.features(points), self.kriging.kernel.log
-        nugget, spacing = features["noise"] + log["site"].exp(), self.kriging.kernel.form.spacing
-        return features | {"nugget": nugget, "fine": points.place / spacing}
+    def _terms(self, points: Points) -> tuple[dict[str, tuple[Tensor, Tensor]], Tensor, Tensor]:
+        """Each term's positions and amplitudes; the linear features; and the nugget."""
+        kernel, features = self.kriging.kernel, self.kriging.features(points)
+        nugget = features["noise"] + kernel.log["site"].exp()
+        terms = {
+            term: (kernel.position(term, features), kernel.amplitude(term, features))
+            for term in kernel.terms
+        }
+        terms["fine"] = points.place / kernel.form.spacing, (FINE * nugget).sqrt()
+        return terms, features["linear"], nugget[:, 0]
 
     def _basis(self, points: Points) -> tuple[Tensor, Tensor]:
         """Functions whose products sum to the kernel, and the variance that is left as noise."""
-        features, log = self._features(points), self.kriging.kernel.log
-        parts = [features["linear"]]
+        terms, linear, nugget = self._terms(points)
+        parts = [linear]
         for term, (frequency, phase) in self.waves.items():
-            wave = torch.cos(features[term] @ frequency + phase) * self.weight
-            if term == "varying_space":
-                parts.append(wave * (features["varying"] @ self.slopes))
-            elif term == "fine":
-                parts.append(wave * (FINE * features["nugget"]).sqrt())
-            else:
-                parts.append(
-                    wave
-                    * (log[term] / 2).exp()
-                    * (1 if term == "lasting" else features.get("level", 1))
-                )
-        return torch.cat(parts, 1).float(), (1 - FINE) * features["nugget"][:, 0].float()
+            position, amplitude = terms[term]
+            wave = torch.cos(position @ frequency + phase) * self.weight
+            parts.append(wave * (amplitude @ self.slopes if term == "varying" else amplitude))
+        return torch.cat(parts, 1).float(), (1 - FINE) * nugget.float()
 
     @torch.no_grad()
     def __call__(self, query: Query) -> np.ndarray:

@@ -16,7 +16,6 @@ from ..data.points import Estimate, Query, array
 from ..members.abilities import Gated
 from ..numerics import TINY
 from ..numerics.chunks import evenly
-from ..settings import PATHWAYS
 from ..storage.findings import NETWORK, Worth
 from ..targets.categorical import indicators
 from ..training.fitting import Fit
@@ -40,12 +39,13 @@ def _means(fit: Fit, fold: Fold, rows: np.ndarray) -> dict[str, Tensor]:
     members: Estimate = fold.estimates[rows]
     query: Query = fold.query[rows]
     networks = torch.tensor([isinstance(each, Gated) for each in predictors])
+
     means = {"": blend(members, query).mean}
     others = (blend.shares.values + 1e-9 * fold.asked.all(0)) * ~networks
     if others.sum(1).all():
         shares = replace(blend.shares, values=others / others.sum(1, keepdim=True))
         means[NETWORK] = replace(blend, shares=shares)(members, query).mean
-    for name in (name for name in PATHWAYS if getattr(fit.model.settings, name)):
+    for name in fit.model.settings.pathways:
         changed = members.mean.clone()
         for column, predictor in enumerate(predictors):
             if isinstance(predictor, Gated):
@@ -58,6 +58,8 @@ def _means(fit: Fit, fold: Fold, rows: np.ndarray) -> dict[str, Tensor]:
 def worth(fit: Fit) -> dict[str, Worth]:
     if not fit.model.panel.able(Gated):
         return {}
+    if not fit.model.uses(Gated):
+        return dict.fromkeys([NETWORK, *fit.model.settings.pathways], Worth(0.0, 0.0))
     chosen = [evenly(len(fold.rows), ROWS // len(fit.folds)) for fold in fit.folds]
     parts = [_means(fit, *each) for each in zip(fit.folds, chosen, strict=True)]
     rows = np.concatenate([fold.rows[some] for fold, some in zip(fit.folds, chosen, strict=True)])

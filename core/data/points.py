@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ class Rows:
     """Columns that are cut, joined and moved together. A column may be None, or rows itself."""
 
     def _columns(self) -> list[Any]:
-        return [getattr(self, each.name) for each in fields(self)]
+        return list(vars(self).values())
 
     def _each(self: R, change: Callable[[Any], Any]) -> R:
         return type(self)(*(None if each is None else change(each) for each in self._columns()))
@@ -33,12 +33,7 @@ class Rows:
             rows = torch.as_tensor(rows)
         if not (isinstance(rows, Tensor) and rows.dtype == torch.int64):
             return self._each(lambda column: column[rows])
-        flat = rows.flatten()  # several times faster than indexing
-        return self._each(
-            lambda c: c[rows]
-            if isinstance(c, Rows)
-            else c.index_select(0, flat.to(c.device)).view(*rows.shape, *c.shape[1:])
-        )
+        return self._each(lambda c: c[rows] if isinstance(c, Rows) else take(c, rows))
 
     def to(self: R, device: torch.device) -> R:
         return self._each(lambda column: column.to(device))
@@ -71,6 +66,10 @@ class Points(Rows):
     order: Tensor  # what the LSTM can scan by
     readings: Tensor  # how many rows it stands for: 1, unless `pools.py` has joined them
     error: Tensor | None = None  # a sample's own error variance; kriging puts it on its scale
+
+    def moved_to(self, place: np.ndarray) -> Points:
+        """The first row, at each of these places."""
+        return replace(self[np.zeros(len(place), dtype=np.int64)], place=self.tensor(place))
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """An array on the same device as these points."""
@@ -107,6 +106,14 @@ class Estimate(Rows):
     mean: Tensor  # in the target's units
     sd: Tensor  # on the scale of whoever says it
     shape: Tensor | None = None  # standardised quantiles, from a member that learns a shape
+
+
+def take(values: Tensor, rows: Tensor) -> Tensor:
+    """`values[rows]`, several times faster."""
+    if rows.ndim == 1:
+        return values.index_select(0, rows.to(values.device))
+    taken = values.index_select(0, rows.flatten().to(values.device))
+    return taken.view(*rows.shape, *values.shape[1:])
 
 
 def array(values: Tensor) -> np.ndarray:

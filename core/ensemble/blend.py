@@ -14,7 +14,6 @@ from ..data.points import Estimate, Query
 from ..numerics import TINY
 from ..numerics.interpolation import Profile
 from ..targets.base import Target
-from ..targets.distribution import Distribution
 from ..targets.scales import Bounds, Scale
 from .mean import Mean
 from .spread import Spread
@@ -65,6 +64,3 @@ class Blend:
             slope = self.target.scale.slope(torch.maximum(mean, query.error.sqrt()))
             sd = (sd**2 + query.error * slope**2).sqrt()
         return Estimate(mean, sd, members.shape)
-
-    def distribution(self, members: Estimate, query: Query) -> Distribution:
-        return self.target.distribution(self(members, query), query)

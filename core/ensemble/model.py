@@ -15,10 +15,12 @@ from ..codec import stored
 from ..data.encoding import Encoding
 from ..data.points import Estimate, Query, array
 from ..data.table import Table
+from ..members.abilities import Shaping
 from ..progress import SILENT, Progress
 from ..settings import Settings
 from ..targets.distribution import Distribution
 from .blend import Blend
+from .by_place import interpolated
 from .panel import Panel
 from .queries import Queries
 
@@ -63,9 +65,18 @@ class Model:
         """A column for each member."""
         return self.panel.estimates(query.points, self.blend.asked(query), shaped)
 
+    def _blended(self, query: Query, shaped: bool) -> Estimate:
+        def exact(query: Query) -> Estimate:
+            return self.blend(self.estimates(query, shaped), query)
+
+        by_place = not self.encoding.coding.covariates and "order" not in self.encoding.extras
+        if by_place and query.points.place.shape[1] == 2 and self.blend.target.is_quantity:
+            return interpolated(exact, query, self.panel, self.blend.target, shaped)
+        return exact(query)
+
     def mean(self, query: Query) -> Tensor:
         """For counts, the rate."""
-        return self.blend(self.estimates(query), query).mean
+        return self._blended(query, False).mean
 
     def squared_errors(self, query: Query, y: np.ndarray) -> np.ndarray:
         return np.square(self.mean(query).numpy() - y)
@@ -74,7 +85,14 @@ class Model:
         return self.blend.target.scale.forward(self.mean(query))
 
     def distribution(self, query: Query) -> Distribution:
-        return self.blend.distribution(self.estimates(query, self.blend.target.shaped), query)
+        target = self.blend.target
+        shaped = target.shaped and self.uses(Shaping)
+        return target.distribution(self._blended(query, shaped), query)
+
+    def uses(self, ability: type) -> bool:
+        """Whether the first member with this one of `members.abilities` has a share."""
+        able, shares = self.panel.able(ability), self.blend.shares.values[0]
+        return any(each is able and shares[n] > 0 for n, each in enumerate(self.panel.predictors))
 
     def influence(self, query: Query) -> sparse.csr_array:
         """(queries, samples): the change in the mean for a unit change in each sample's value,

@@ -19,7 +19,7 @@ from ..numerics.chunks import side_by_side
 from ..numerics.neighbours import compact_groups
 from ..targets.curve import SCORES
 
-GROUP = 8192  # places at a time: enough to share their patches, and few enough for the cache
+GROUP = 16_384  # places at a time: enough to share their patches, and few enough for the cache
 
 
 def groups(points: Points, size: int = GROUP) -> list[np.ndarray]:

@@ -9,9 +9,12 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..numerics import TINY
+from ..sizes import TINY_TABLE
 
 REPLICATES = 40  # more no longer move the shares
-SHRINKAGE = 6  # pulls towards equal shares, as this many rows would
+# Pulls towards equal shares, as this many rows would. A tiny table's folds differ so much from each
+# other that their errors mislead more than their number says.
+SHRINKAGE, TINY_SHRINKAGE = 6, 30
 # The best of ten checks looks better than it is by about this many rows' squared error: twice the
 # free choices that stopping makes, as in AIC, for some seven of them.
 OPTIMISM = 14
@@ -40,10 +43,11 @@ def fit_shares(errors: np.ndarray, weight: np.ndarray, always: np.ndarray) -> np
     """
     rng, count = np.random.default_rng(0), errors.shape[1]
     total = np.zeros(count)
+    pull = (TINY_SHRINKAGE if len(errors) <= TINY_TABLE else SHRINKAGE) / len(errors)
     for _ in range(REPLICATES):
         products = errors.T @ (errors * (weight * rng.gamma(0.5, size=len(errors)))[:, None])
         products /= products.diagonal().mean() + TINY
-        root = np.linalg.cholesky(products + np.eye(count) * (SHRINKAGE / len(errors) + 1e-9)).T
+        root = np.linalg.cholesky(products + np.eye(count) * (pull + 1e-9)).T
         shares = nnls(np.vstack([root, np.ones(count)]), np.r_[np.zeros(count), 1])[0]
         total += shares / shares.sum() / REPLICATES
     total = np.where(always, np.maximum(total, SMALLEST_SHARE), total * (total >= SMALLEST_SHARE))

@@ -23,7 +23,7 @@ from ..data.points import Estimate, Points, Query
 from ..errors import InputError
 from ..members.classes.inputs import as_estimate
 from ..numerics.interpolation import Profile
-from ..targets.categorical import Categorical, indicators
+from ..targets.categorical import indicators
 from ..targets.classes import Classes
 from .model import Model
 from .panel import Panel
@@ -66,9 +66,6 @@ class Vote:
         pooled = torch.lerp(far, near, self.nearness(query.distance)[:, None])
         sure = (1 + GAP_DOUBT * query.gap[:, None]).rsqrt()
         return as_estimate(torch.lerp(overall.log(), pooled.log(), sure).softmax(-1))
-
-    def distribution(self, members: Estimate, query: Query) -> Categorical:
-        return self.target.distribution(self(members, query), query)
 
 
 @stored("voters", "members samples")

@@ -18,6 +18,7 @@ from ..data.points import Estimate, Points, Samples, array
 from ..numerics.chunks import pieces_needed
 from ..progress import Progress
 from ..settings import Settings
+from ..sizes import KERNEL_FOR_EACH_FOLD
 from ..targets.base import Target
 from ..targets.scales import Scale
 
@@ -79,6 +80,10 @@ class Plan:
             return self.held
         return [np.any(self.held[start : start + 2], 0) for start in range(0, len(self.held), 2)]
 
+    @property
+    def for_kernels(self) -> list[np.ndarray]:
+        return self.held if len(self.samples) < KERNEL_FOR_EACH_FOLD else self.paired
+
     @cached_property
     def space(self) -> np.ndarray:
         """The samples' places, without their time."""
@@ -108,6 +113,8 @@ class Trained:
     final: Member
     stopped_early: bool = False  # the held-out rows decided how long it trained
     always: bool = False  # keeps a small share even where it adds nothing
+    cost: float = 1.0  # its time in a map, relative to the others'
+    shapes: bool = False  # gives the distribution its shape
     local: bool = False  # knows nothing of places far from the samples
     anchor: bool = False  # far from the samples, its mean settles and its spread grows
     standby: bool = False  # takes no share among the samples

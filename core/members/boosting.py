@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..progress import Progress
-from ..sizes import BOOSTED
+from ..sizes import BOOSTED, TINY_TABLE
 from .base import Learner, Plan, Trained
+from .forest import forest
 from .kernel import KernelForm
 from .kriging import train_kernels
 from .trees import Booster
@@ -45,12 +46,19 @@ def _trends(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Tr
 
 
 def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
-    if not (plan.layout.covariates and (trends := _trends(plan, rng, progress.part(0, 0.7)))):
+    if not plan.layout.covariates:
+        return []
+    if boosted := len(plan.samples) > TINY_TABLE:
+        masks, trends = plan.paired, _trends(plan, rng, progress.part(0, 0.7))
+    else:
+        masks, runs = plan.held, (*map(plan.without, plan.held), plan.samples)
+        trends = [forest(run, plan.scales[0], rng) for run in runs]
+    if not trends:
         return []
     form = replace(KernelForm.of(plan.layout), covariates=0)
     budget = plan.settings.recipe.kernel_budget // KERNEL_SHARE
-    trained = train_kernels(plan, form, plan.paired, trends, budget, rng, progress.part(0.7, 1))
-    return [replace(trained, stopped_early=True)]
+    trained = train_kernels(plan, form, masks, trends, budget, rng, progress.part(0.7, 1))
+    return [replace(trained, stopped_early=boosted)]
 
 
 LEARNER = Learner("Boosting a trend", _fit)

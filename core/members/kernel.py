@@ -16,7 +16,9 @@ both would carry the slope inside a cluster far out into the gap around it.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -24,11 +26,27 @@ from torch import Tensor
 from ..codec import stored
 from ..data.points import Points
 from ..numerics.chunks import chunks
-from ..numerics.distances import FARTHEST, distances
+from ..numerics.distances import decay, squared_distances
 from ..numerics.priors import Prior, Priors
+from ..numerics.solve import weighted_sums
 from .base import Layout
 
-MATERN = ("smooth", "regional")
+Features = dict[str, Tensor]
+
+
+class Term(NamedTuple):
+    rate: str  # the parameter that is one over its range
+    time_rate: int | None  # which of the time's rates it has
+    smoothness: float  # Matérn's
+
+
+TERMS = {
+    "space": Term("space_rate", 0, 0.5),
+    "smooth": Term("smooth_rate", 1, 1.5),
+    "regional": Term("regional_rate", 2, 1.5),
+    "varying": Term("varying_rate", 2, 0.5),
+    "lasting": Term("lasting_rate", None, 0.5),
+}
 LEVELLING = 5.0  # units of place, some one and a half surveys, over which a plane levels off
 ELEMENTS = 2**17  # kernel values computed at a time: few enough to stay in the cache
 DIFFUSE = 30.0  # a prior spread so wide that the trend is as good as free, as in universal kriging
@@ -94,9 +112,15 @@ class Kernel:
     def __init__(self, form: KernelForm, log: dict[str, Tensor], slopes: Tensor) -> None:
         self.form, self.slopes = form, slopes
         self.log = {name: value[..., None, :] for name, value in log.items()}
+        has = {"space": True, "smooth": not form.classic, "regional": "regional" in log}
+        has |= {"varying": form.covariates > 0 and not form.classic, "lasting": form.timed}
+        self.terms = [term for term in TERMS if has[term]]
+        self._sizes: dict[str, Tensor] = {}
 
     def _size(self, name: str) -> Tensor:
-        return self.log[name].exp()
+        if name not in self._sizes:
+            self._sizes[name] = self.log[name].exp()
+        return self._sizes[name]
 
     def _space(self, points: Points) -> Tensor:
         space = points.place[..., : self.form.dimensions]
@@ -115,101 +139,129 @@ class Kernel:
             -1,
         )
 
-    def features(self, points: Points, x: Tensor) -> dict[str, Tensor]:
+    def _rate(self, term: str) -> Tensor:
+        return self._size(TERMS[term].rate)
+
+    def _time_rate(self, term: str) -> Tensor | None:
+        column = TERMS[term].time_rate if self.form.timed else None
+        return None if column is None else self._size("time_rates")[..., column, None]
+
+    def features(self, points: Points, x: Tensor) -> Features:
         """`x` is what the effects are linear in."""
         form, space, x = self.form, self._space(points), x[..., : self.form.covariates].double()
-
-        def scaled(term: int, rate: str, space: Tensor = space) -> Tensor:
-            if not form.timed:
-                return space * self._size(rate)
-            time = points.place[..., -1:] * self._size("time_rates")[..., term, None]
-            return torch.cat([space, time], -1) * self._size(rate)
-
         one = torch.ones_like(space[..., :1])
         slopes = DIFFUSE if form.classic else self._size("slope") * self._size("slopes")
         constant = DIFFUSE if form.classic else self._size("constant").sqrt()
         noise = self._size("noise") + self._size("exposure_noise") * points.noise[..., None]
         features = {
             "linear": torch.cat([one * constant, x * slopes], -1),
-            "space": scaled(0, "space_rate"),
-            "codes": points.codes,
+            "space": space,
             "noise": noise / points.readings[..., None] + 1e-5,
             "site": points.site[..., None],
         }
+        if form.coded:
+            features["codes"] = points.codes
         if form.timed:
-            features["lasting"] = space * self._size("lasting_rate")
-        if "regional" in self.log:
+            features["time"] = points.place[..., -1:]
+        if "regional" in self.terms:
             # Not stretched: the grain of the short ranges says nothing of the region's.
-            plain = points.place[..., : form.dimensions]
-            features["regional"] = scaled(2, "regional_rate", plain)
+            plain = features["regional"] = points.place[..., : form.dimensions]
             plane = LEVELLING * (plain / LEVELLING).tanh() * self._size("regional_slope")
             features["linear"] = torch.cat([features["linear"], plane], -1)
-        if not form.classic:
+        if "varying" in self.terms:
             softened = ((points.ranks + points.x.clamp(-4, 4)) / 2)[..., : form.covariates]
-            effects = softened * self._size("effect") * self._size("effects")
-            features["smooth"] = torch.cat([scaled(1, "smooth_rate"), effects], -1)
-            if form.covariates:
-                # Signal and noise may grow with the level that the covariates suggest.
-                growth = (self.log["level"] * 2 * torch.tanh(x @ self.slopes[..., None] / 2)).exp()
-                features["level"] = growth[..., :1]
-                features["noise"] = features["noise"] * growth[..., 1:].square()
-                features["varying"] = x * self._size("varying") * self._size("varyings")
-                features["varying_space"] = scaled(2, "varying_rate")
+            features["effects"] = softened * self._size("effect") * self._size("effects")
+            # Signal and noise may grow with the level that the covariates suggest.
+            growth = (self.log["level"] * 2 * torch.tanh(x @ self.slopes[..., None] / 2)).exp()
+            features["level"] = growth[..., :1]
+            features["noise"] = features["noise"] * growth[..., 1:].square()
+            features["varying"] = x * self._size("varying") * self._size("varyings")
         if points.error is not None:
             features["noise"] = features["noise"] + (points.error / points.readings)[..., None]
         return features
 
-    def between(
-        self, a: dict[str, Tensor], b: dict[str, Tensor], dtype: torch.dtype = torch.float64
-    ) -> Tensor:
-        def far(term: str) -> Tensor:
-            return distances(a[term], b[term], dtype, FARTHEST)
+    def position(self, term: str, a: Features) -> Tensor:
+        """Coordinates in which the term's range is 1."""
+        axes = [a["regional" if term == "regional" else "space"] * self._rate(term)]
+        if (time_rate := self._time_rate(term)) is not None:
+            axes.append(a["time"] * time_rate * self._rate(term))
+        return torch.cat(axes + ([a["effects"]] if term == "smooth" and "effects" in a else []), -1)
 
-        def product(term: str) -> Tensor:
-            return a[term].to(dtype) @ b[term].to(dtype).mT
+    def amplitude(self, term: str, a: Features) -> Tensor:
+        """The term is the product of two rows' amplitudes, times its decay."""
+        if term == "varying":
+            return a["varying"]
+        levelled = "level" in a and term != "lasting"
+        return (self.log[term] / 2).exp() * (
+            a["level"] if levelled else torch.ones_like(a["noise"])
+        )
 
-        def size(name: str) -> Tensor:
-            return self._size(name).to(dtype)
+    def _decays(self, a: Features, b: Features, dtype: torch.dtype) -> Iterator[tuple[str, Tensor]]:
+        """Each term's correlation. Where they can, they share their distances."""
+        squares, lengths = squared_distances(a["space"], b["space"], dtype), None
+        lags = (a["time"] - b["time"].mT).to(dtype).square() if self.form.timed else squares
+        for term in self.terms:
+            own, rate = squares, self._rate(term).to(dtype)
+            if term == "regional":
+                own = squared_distances(a[term], b[term], dtype)
+            if (time_rate := self._time_rate(term)) is not None:
+                own = torch.addcmul(own, lags, time_rate.to(dtype).square())
+            if term == "smooth" and "effects" in a:
+                mine, theirs = ((each["effects"] / rate).to(dtype) for each in (a, b))
+                own = squared_distances(mine, theirs, dtype).add_(own)
+            if own is squares:
+                length = lengths = squares.sqrt() if lengths is None else lengths
+            else:
+                length = own.sqrt_()
+            yield term, decay(length, rate, TERMS[term].smoothness)
 
-        total = (self.log["space"].to(dtype) - far("space")).exp_()
-        for term in (term for term in MATERN if term in a):
-            distance = far(term)
-            decay = (self.log[term].to(dtype) - distance).exp_()
-            total = (total + decay).addcmul_(distance, decay)
-        if "level" in a:
-            total = total * product("level") + product("varying") * torch.exp(-far("varying_space"))
-        if "lasting" in a:
-            total = total + size("lasting") * torch.exp(-far("lasting"))
+    def _of_classes(self, a: Features, b: Features, dtype: torch.dtype) -> Iterator[Tensor]:
         for column in range(self.form.coded):
             mine, theirs = a["codes"][..., column, None], b["codes"][..., None, :, column]
-            total = total + size("classes")[..., column, None] * ((mine == theirs) & (mine > 0))
-        return total + product("linear")
+            size = self._size("classes")[..., column, None].to(dtype)
+            yield size * ((mine == theirs) & (mine > 0))
 
-    def among(
-        self, a: dict[str, Tensor], b: dict[str, Tensor], dtype: torch.dtype = torch.float64
-    ) -> Tensor:
+    def between(self, a: Features, b: Features, dtype: torch.dtype = torch.float64) -> Tensor:
+        total = a["linear"].to(dtype) @ b["linear"].to(dtype).mT
+        levels = a["level"].to(dtype) * b["level"].to(dtype).mT if "level" in a else None
+        for term, correlation in self._decays(a, b, dtype):
+            if term == "varying":
+                total.addcmul_(correlation, a[term].to(dtype) @ b[term].to(dtype).mT)
+            elif levels is None or term == "lasting":
+                total.addcmul_(correlation, self._size(term).to(dtype))
+            else:
+                total.addcmul_(correlation, levels * self._size(term).to(dtype))
+        return sum(self._of_classes(a, b, dtype), total)
+
+    def times(self, a: Features, b: Features, load: Tensor, dtype: torch.dtype) -> Tensor:
+        """`between(a, b) @ load`. One column needs only a fraction of the passes over the pairs."""
+        if load.shape[-1] > 1:
+            return weighted_sums(self.between(a, b, dtype), load).double()
+        total = a["linear"] @ (b["linear"].mT @ load)
+        for term, correlation in self._decays(a, b, dtype):
+            summed = weighted_sums(correlation, self.amplitude(term, b) * load)
+            total += (self.amplitude(term, a) * summed).sum(-1, keepdim=True)
+        return sum((weighted_sums(each, load) for each in self._of_classes(a, b, dtype)), total)
+
+    def among(self, a: Features, b: Features, dtype: torch.dtype = torch.float64) -> Tensor:
         """Between samples, which may share a site."""
-        shared = self._size("site").to(dtype) * (a["site"] == b["site"].mT)
-        return self.between(a, b, dtype) + shared
+        shared = (a["site"] == b["site"].mT).to(dtype)
+        return self.between(a, b, dtype).addcmul_(shared, self._size("site").to(dtype))
 
-    def lower_triangle(self, samples: dict[str, Tensor]) -> Tensor:
+    def lower_triangle(self, samples: Features, dtype: torch.dtype = torch.float64) -> Tensor:
         """All of `among` that a factorisation reads, in bands that stay in the cache."""
         *batch, size, _ = samples["space"].shape
-        matrix = samples["space"].new_zeros(*batch, size, size)
+        matrix = samples["space"].new_zeros(*batch, size, size, dtype=dtype)
         for band in chunks(size, ELEMENTS // size):
             rows, columns = (
                 {key: value[..., part, :] for key, value in samples.items()}
                 for part in (band, slice(band.stop))
             )
-            matrix[..., band, : band.stop] = self.among(rows, columns)
+            matrix[..., band, : band.stop] = self.among(rows, columns, dtype)
         return matrix
 
-    def variance(self, a: dict[str, Tensor]) -> Tensor:
+    def variance(self, a: Features) -> Tensor:
         """The prior variance at a new place, without the noise."""
-        total = self._size("space") + sum(self._size(term) for term in MATERN if term in a)
-        if "level" in a:
-            total = total * a["level"].square() + a["varying"].square().sum(-1, keepdim=True)
-        if "lasting" in a:
-            total = total + self._size("lasting")
-        total = total + self._size("classes").sum(-1, keepdim=True) + self._size("site")
-        return total[..., 0] + a["linear"].square().sum(-1)
+        parts = [a["linear"], *(self.amplitude(term, a) for term in self.terms)]
+        shared = self._size("classes").sum(-1) + self._size("site")[..., 0]
+        return torch.cat(parts, -1).square().sum(-1) + shared

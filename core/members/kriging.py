@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .. import sizes
 from ..codec import stored
-from ..data.points import Points, Samples, array
+from ..data.points import Points, Rows, Samples, array
 from ..data.pools import Pools
 from ..numerics.optimiser import Adam, then_slowing
 from ..numerics.solve import System
@@ -28,7 +28,7 @@ SCATTERED = 0.6  # of the blocks for one large system; the others are patches, w
 THINNED = 0.5  # of the graded patches, which then show the long lags
 
 
-@stored("kriging", "kernel trend detrended patch_size graded pools log_parameters")
+@stored("kriging", "kernel trend detrended patch_size graded pools log_parameters variance_patch")
 @dataclass(frozen=True)
 class Kriging:
     form: KernelForm
@@ -38,6 +38,7 @@ class Kriging:
     graded: bool  # see `patches.py`
     pools: int  # the most rows that stand for one site's readings; 0 for all of them
     parameters: Parameters
+    variance_patch: int = 0  # its size, if the variance has patches of its own; see `solver.py`
 
     @classmethod
     def untrained(
@@ -48,7 +49,8 @@ class Kriging:
         size = sizes.patch_size(rows, bool(form.covariates), form.timed, wide)
         detrended = len(trend.coefficients) > 1 and (size < rows or not form.covariates)
         graded = not (form.timed or form.covariates and (wide or size == rows))
-        return cls(form, trend, detrended, size, graded, pools, {})
+        apart = size > sizes.EXACT_VARIANCE and form.covariates > 0 and not form.classic
+        return cls(form, trend, detrended, size, graded, pools, {}, sizes.VARIANCE_PATCH * apart)
 
     @property
     def name(self) -> str:
@@ -76,7 +78,8 @@ class Kriging:
         pools = self.pooled(samples)
         place, site = array(pools.points.place), array(pools.points.site)
         patches = Patches(place, site, self.patch_size, self.graded)
-        return KrigingPredictor(kernel, self.scale, self.offset, patches, samples, pools)
+        small = Patches(place, site, self.variance_patch, False) if self.variance_patch else None
+        return KrigingPredictor(kernel, self.scale, self.offset, patches, small, samples, pools)
 
 
 def fit_kriging(
@@ -92,12 +95,12 @@ def fit_kriging(
     pooled = [member.pooled(samples) for member, samples in runs]
     fewest = min(len(each.points) for each in pooled)
     rows = min(size, fewest, int((budget / len(runs)) ** 0.5))
-    count = (
-        int(np.clip(budget / (len(runs) * rows * rows), 1, 2 * fewest / rows))
-        if size < fewest
-        else 1
-    )
-    blocks = [_blocks(*run, each, rows, count, rng) for run, each in zip(runs, pooled, strict=True)]
+    count = int(np.clip(budget / len(runs) / rows**2, 1, 2 * fewest / rows)) if size < fewest else 1
+    blocks = [_blocks(run[0], e, rows, count, rng) for run, e in zip(runs, pooled, strict=True)]
+    # One table of all the runs' rows, so that a step takes its blocks in one go.
+    starts = np.cumsum([0, *(len(each.points) for each in pooled[:-1])])[:, None, None]
+    tables = [_training_rows(*run, each) for run, each in zip(runs, pooled, strict=True)]
+    table = _TrainingRows.joined(tables)
     space, tensor = pooled[0].points.place[:, : form.dimensions], runs[0][1].points.tensor
     priors = form.priors(all_round(array(space), array(pooled[0].points.site)))
     slopes = tensor(np.stack([member.trend.coefficients[1:] for member, _ in runs]))
@@ -109,12 +112,13 @@ def fit_kriging(
     prior_weight = tensor(np.where(regional, count**0.5, min(1, rows * count / fewest)))
     dtype = torch.float64 if form.classic else torch.float32
     for step in range(steps):
-        points, x, z, present = zip(*map(next, blocks), strict=True)
+        index, present = map(np.stack, zip(*map(next, blocks), strict=True))
+        drawn = table[tensor(index + starts)]
         kernel = Kernel(form, priors.values(offsets[:, None]), slopes[:, None])
-        features = kernel.features(Points.joined(points, torch.stack), torch.stack(x))
-        root = (features["noise"][..., 0].rsqrt() * torch.stack(present)).to(dtype)
+        features = kernel.features(drawn.points, drawn.x)
+        root = (features["noise"][..., 0].rsqrt() * tensor(present)).to(dtype)
         system = System(kernel.among(features, features, dtype), root)
-        loss = system.log_loss(torch.stack(z).to(dtype))
+        loss = system.log_loss(drawn.z.to(dtype))
         (loss.sum() + priors.penalty(offsets * prior_weight.sqrt()).sum()).backward()
         optimiser.step(then_slowing(step, steps))
         progress.done((step + 1) / steps)
@@ -124,14 +128,25 @@ def fit_kriging(
     ]
 
 
+@dataclass(frozen=True)
+class _TrainingRows(Rows):
+    points: Points
+    x: Tensor  # what the effects are linear in
+    z: Tensor  # the residual on the scale
+
+
+def _training_rows(member: Kriging, samples: Samples, pools: Pools) -> _TrainingRows:
+    z = pools.mean(member.scale.forward(samples.y) - member.offset(samples.points))
+    return _TrainingRows(pools.points, linear_inputs(pools.points, member.scale), z)
+
+
 def _blocks(
-    member: Kriging, samples: Samples, pools: Pools, rows: int, count: int, rng: np.random.Generator
-) -> Iterator[tuple[Points, Tensor, Tensor, Tensor]]:
-    """Endless batches of blocks: patches, and random subsets where all rows will be solved at
-    once."""
+    member: Kriging, pools: Pools, rows: int, count: int, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Endless batches of blocks, as rows and which of them count: patches, and random subsets where
+    all rows will be solved at once."""
     place = array(pools.points.place)
     patches = Patches(place, array(pools.points.site), rows, member.graded)
-    z = pools.mean(member.scale.forward(samples.y) - member.offset(samples.points))
     while True:
         if member.patch_size >= len(place) and (
             rng.random() < SCATTERED or rows > 0.7 * len(place)
@@ -143,12 +158,7 @@ def _blocks(
             present = np.ones(index.shape, dtype=bool)
         else:
             index, present = patches.around(place[rng.integers(len(place), size=count)])
-        padding = ((0, 0), (0, rows - index.shape[1]))
-        chosen, counted = (
-            samples.points.tensor(np.pad(each, padding)) for each in (index, present)
-        )
-        points = pools.points[chosen]
-        yield points, linear_inputs(points, member.scale), z[chosen], counted
+        yield index, present
 
 
 def train_kernels(
@@ -173,8 +183,7 @@ def train_kernels(
 def on_linear_trend(
     plan: Plan, form: KernelForm, scale: Scale, rng: np.random.Generator, progress: Progress
 ) -> Trained:
-    rows = len(plan.samples)
-    masks = plan.held if rows < sizes.KERNEL_FOR_EACH_FOLD else plan.paired
+    rows, masks = len(plan.samples), plan.for_kernels
     trends = [Trend.linear(run, scale) for run in (*map(plan.without, masks), plan.samples)]
     budget = sizes.kernel_budget(plan.settings.recipe, rows)
     return train_kernels(plan, form, masks, trends, budget, rng, progress)

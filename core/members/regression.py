@@ -25,6 +25,7 @@ from ..numerics.solve import linear_weights
 from ..progress import Progress
 from ..targets.scales import Scale
 from .base import Learner, Parameters, Plan, Trained, averaged
+from .kernel import ELEMENTS
 
 QUERIES = 128  # rows scored at each step
 EVEN_WEIGHT = 0.02  # shared by all the samples, so that no local regression runs out of rows
@@ -63,7 +64,7 @@ def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Train
         or not 0 < plan.layout.covariates <= sizes.REGRESSION_COLUMNS
     ):
         return []
-    runs, steps = list(map(plan.without, plan.held)), plan.settings.recipe.kernel_steps
+    runs, steps = list(map(plan.without, plan.for_kernels)), plan.settings.recipe.kernel_steps
     priors, scale = _priors(plan.layout.covariates), Scale.learn("plain", array(plan.samples.y))
     trend = torch.stack([ridge(run.points.x, scale.forward(run.y)) for run in runs])
     offsets = trend.new_zeros(len(runs), priors.size, requires_grad=True)
@@ -85,7 +86,7 @@ def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Train
         for row, each in zip(offsets, trend, strict=True)
     ]
     parameters = averaged([each.parameters for each in fits])
-    return [Trained(fits, LocalRegression(scale, parameters, array(trend.mean(0))))]
+    return [Trained(fits, LocalRegression(scale, parameters, array(trend.mean(0))), cost=2)]
 
 
 class RegressionPredictor:
@@ -125,9 +126,12 @@ class RegressionPredictor:
         return linear_weights(design, weight, penalty, asked)
 
     def estimate(self, query: Points) -> Estimate:
-        parts = [self.coefficients(query[rows]) for rows in chunks(len(query), 512)]
-        centre = torch.cat([weights @ self.z for weights in parts])
-        leverage = torch.cat([weights.square().sum(1) for weights in parts])
+        def summed(query: Points) -> Tensor:
+            weights = self.coefficients(query)
+            return torch.stack([weights @ self.z, weights.square().sum(1)])
+
+        parts = chunks(len(query), ELEMENTS // len(self.z))
+        centre, leverage = torch.cat([summed(query[rows]) for rows in parts], 1)
         return Estimate(self.scale.inverse(centre), (1 + leverage).sqrt())
 
     def influence(self, query: Points) -> sparse.csr_array:

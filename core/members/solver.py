@@ -1,92 +1,128 @@
-"""Kriging's systems: each patch is factorised once, and serves all the places around it."""
+"""Kriging's predictions.
+
+A mean costs as much as a patch has samples, and a variance their square. So where the patches are
+large, the variance comes from small ones of its own. They take the slopes as all the samples know
+them, and calibration removes what they overstate.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from ..data.points import Estimate, Points, Samples, array
 from ..data.pools import Pools
-from ..numerics.chunks import chunks, evenly, pieces_needed
-from ..numerics.neighbours import rank_within
-from ..numerics.solve import BAND, System
+from ..numerics.chunks import evenly
+from ..numerics.lattice import on_lattice
+from ..numerics.solve import weighted_sums
 from ..targets.scales import Scale
 from .base import in_units, links
-from .kernel import ELEMENTS, Kernel
+from .kernel import Features, Kernel
 from .patches import Patches
+from .systems import Systems
 from .trend import linear_inputs
 
-SINGLE_PRECISION_SIGNAL = 1000  # with more signal to the noise, rounding would show in the variance
+SINGLE_PRECISION_SIGNAL = 300  # with more signal to the noise, rounding would show in the variance
 
 
 @dataclass
-class _Solved:
-    """A batch of factorised patches."""
-
-    index: Tensor
-    features: dict[str, Tensor]
-    whitener: Tensor
-    load: Tensor
-
-    def to(self, dtype: torch.dtype) -> _Solved:
-        return replace(self, whitener=self.whitener.to(dtype), load=self.load.to(dtype))
-
-    def explained(self, cross: Tensor) -> Tensor:
-        """The variance that the patch explains, for each row of kernel values."""
-        bands = (
-            cross[..., : band.stop] @ self.whitener[..., band, : band.stop].mT
-            for band in chunks(cross.shape[-1], BAND)
-        )
-        return (
-            torch.stack([torch.linalg.vector_norm(each, dim=-1) for each in bands]).square().sum(0)
-        )
-
-
 class KrigingPredictor:
-    """`offset` is the trend on the `scale`, which is taken off before the solve."""
+    kernel: Kernel
+    scale: Scale
+    offset: Callable[[Points], Tensor]  # the trend on the scale, taken off before the solve
+    patches: Patches
+    variance_patches: Patches | None
+    samples: Samples
+    pools: Pools
 
-    def __init__(
-        self,
-        kernel: Kernel,
-        scale: Scale,
-        offset: Callable[[Points], Tensor],
-        patches: Patches,
-        samples: Samples,
-        pools: Pools,
-    ) -> None:
-        self.kernel, self.scale, self.offset = kernel, scale, offset
-        self.samples, self.pools, self.points = samples, pools, pools.points
-        self.patches = patches
-
-    @cached_property
-    def residual(self) -> Tensor:
-        return self.pools.mean(
-            self.scale.forward(self.samples.y) - self.offset(self.samples.points)
-        )
+    @property
+    def points(self) -> Points:
+        return self.pools.points
 
     @cached_property
     def dtype(self) -> torch.dtype:
-        """For the kernel between queries and samples. The patches are always solved in double."""
         features = self.features(self.points[evenly(len(self.points), 200)])
         signal = (self.kernel.variance(features) / features["noise"][:, 0]).mean()
         return torch.float32 if signal < SINGLE_PRECISION_SIGNAL else torch.float64
 
-    def features(self, points: Points) -> dict[str, Tensor]:
+    def features(self, points: Points) -> Features:
         return self.kernel.features(points, linear_inputs(points, self.scale))
 
+    @cached_property
+    def _exact(self) -> Systems:
+        left = self.scale.forward(self.samples.y) - self.offset(self.samples.points)
+        residuals = self.pools.mean(left).reshape(len(self.points), -1)
+        return Systems(self.kernel, self.features, self.points, residuals, self.patches, self.dtype)
+
+    @cached_property
+    def _for_means(self) -> Systems:
+        return replace(self._exact, whitened=False)
+
+    @cached_property
+    def _for_variances(self) -> Systems:
+        return replace(
+            self._exact,
+            features=lambda points: self._with_known_slopes(self.features(points)),
+            patches=self.variance_patches or self.patches,
+        )
+
+    @cached_property
+    def _slopes_doubt(self) -> Tensor:
+        """A root of the covariance that a regression on all the samples leaves the linear terms."""
+        features = self.features(self.points)
+        design = features["linear"] / features["noise"].sqrt()
+        precision = design.T @ design + torch.eye(design.shape[1]).to(design)
+        return torch.linalg.cholesky(precision).inverse().T
+
+    def _with_known_slopes(self, features: Features) -> Features:
+        return features | {"linear": features["linear"] @ self._slopes_doubt}
+
+    def shifts(self, query: Points, features: Features) -> Tensor:
+        """The kriged residuals, with a column for each that the samples' values have."""
+        total = query.noise.new_zeros(len(query), self._exact.residuals.shape[1])
+        for group in self._for_means.groups(query, features):
+            shift = self.kernel.times(group.asked, group.known, group.solved.load, self.dtype)
+            group.add_to(total, shift)
+        return total
+
     def _on_scale(self, query: Points) -> tuple[Tensor, Tensor]:
-        features = self.features(query)
-        mean, variance = self.offset(query), self.kernel.variance(features)
-        for rows, share, solved, cross in self._groups(query, features):
-            mean.index_add_(0, rows.flatten(), (share * (cross @ solved.load)[..., 0]).flatten())
-            variance.index_add_(0, rows.flatten(), -(share * solved.explained(cross)).flatten())
-        return mean, (variance.clamp(min=0) + features["noise"][:, 0]).sqrt()
+        offset, form = self.offset(query), self.kernel.form
+        by_place = not (form.covariates or form.coded) and query.place.shape[1] == 2
+        # Without any covariates, it is the whole model that goes on a lattice.
+        shift, sd = (self._by_place if by_place and query.x.shape[1] else self._kriged)(query)
+        return offset + shift, sd
+
+    def _by_place(self, query: Points) -> tuple[Tensor, Tensor]:
+        def kriged(place: np.ndarray) -> np.ndarray:
+            return array(torch.stack(self._kriged(query.moved_to(place)), 1))
+
+        values = on_lattice(kriged, lambda each: each[:, 1:], array(query.place), self._tree)
+        shift, sd = query.tensor(values).T
+        return shift, sd
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.patches.place, balanced_tree=False)
+
+    def _kriged(self, query: Points) -> tuple[Tensor, Tensor]:
+        """The residual and its SD."""
+        features, apart = self.features(query), self.variance_patches is not None
+        centre = self.shifts(query, features)[:, 0] if apart else torch.zeros_like(query.noise)
+        features = self._with_known_slopes(features) if apart else features
+        variance = self.kernel.variance(features)
+        for group in (self._for_variances if apart else self._exact).groups(query, features):
+            cross = self.kernel.between(group.asked, group.known, self.dtype)
+            group.add_to(variance, -group.solved.explained(cross).double())
+            if not apart:
+                group.add_to(centre, weighted_sums(cross, group.solved.load)[..., 0].double())
+        return centre, (variance.clamp(min=0) + features["noise"][:, 0]).sqrt()
 
     def estimate(self, query: Points) -> Estimate:
         centre, sd = self._on_scale(query)
@@ -97,10 +133,10 @@ class KrigingPredictor:
 
     def weights(self, query: Points) -> sparse.csr_array:
         parts = []
-        for rows, share, solved, cross in self._groups(query, self.features(query)):
-            value = share[..., None] * (cross @ solved.whitener.mT @ solved.whitener)
-            real = share > 0
-            parts.append((rows[real], solved.index[:, None].expand_as(value)[real], value[real]))
+        for rows, shares, asked, known, solved in self._exact.groups(query, self.features(query)):
+            cross, real = self.kernel.between(asked, known, self.dtype), shares > 0
+            value = shares[..., None].double() * (cross @ solved.whitener.mT @ solved.whitener)
+            parts.append((rows[real], solved.rows[:, None].expand_as(value)[real], value[real]))
         rows, index, value = (torch.cat(each) for each in zip(*parts, strict=True))
         order = rows.argsort(stable=True)
         index, value = (each[order].view(len(query), -1) for each in (index, value))
@@ -109,64 +145,8 @@ class KrigingPredictor:
     def leave_one_out(self, centres: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         """For the samples in the patches at `centres`: the value, then the centre and the spread
         that the rest of the patch gives it."""
-        solved = self._solve(centres)
-        precision = solved.whitener.square().sum(-2)
-        present, z = (
-            precision > 0,
-            self.pools.mean(self.scale.forward(self.samples.y))[solved.index],
-        )
-        centre = z - solved.load[..., 0] / precision
+        solved = self._exact.solve(centres)
+        precision = solved.whitener.double().square().sum(-2)
+        z = self.pools.mean(self.scale.forward(self.samples.y))[solved.rows]
+        centre, present = z - solved.load[..., 0] / precision, precision > 0
         return self.scale.inverse(z[present]), centre[present], precision[present].rsqrt()
-
-    def _solve(self, centres: np.ndarray) -> _Solved:
-        index, present = map(self.points.tensor, self.patches.around(centres))
-        points = self.points[index]
-        features = self.features(points)
-        root = features["noise"][..., 0].rsqrt() * present
-        whitener = System(self.kernel.lower_triangle(features), root).whitener
-        return _Solved(
-            index, features, whitener, whitener.mT @ (whitener @ self.residual[index][..., None])
-        )
-
-    @cached_property
-    def _whole(self) -> _Solved:
-        return self._solve(self.patches.place[:1]).to(self.dtype)
-
-    def _groups(
-        self, query: Points, features: dict[str, Tensor]
-    ) -> Iterator[tuple[Tensor, Tensor, _Solved, Tensor]]:
-        """Query rows in groups that share a patch: their shares, the patch, and the kernel to
-        it."""
-
-        def cross(rows: Tensor, solved: _Solved) -> Tensor:
-            asked = {key: value[rows] for key, value in features.items()}
-            return self.kernel.between(asked, solved.features, self.dtype)
-
-        size = self.patches.size
-        if self.patches.whole:
-            for rows in query.tensor(np.arange(len(query)))[None].split(
-                max(ELEMENTS // size, 256), 1
-            ):
-                yield rows, torch.ones_like(rows).double(), self._whole, cross(rows, self._whole)
-            return
-        patch, weight = self.patches.blend(array(query.place))
-        used, patch_of, asked = np.unique(patch.ravel(), return_inverse=True, return_counts=True)
-        width = int(np.clip(np.median(asked), 4, 128))
-        first = np.r_[0, np.cumsum(pieces_needed(asked, width))]
-        slot = first[patch_of] * width + rank_within(patch_of)
-        row_of, share_of = np.zeros(first[-1] * width, dtype=np.int64), np.zeros(first[-1] * width)
-        row_of[slot], share_of[slot] = np.arange(patch.size) // patch.shape[1], weight.ravel()
-        all_rows, shares = (query.tensor(each.reshape(-1, width)) for each in (row_of, share_of))
-        owner = query.tensor(np.repeat(np.arange(len(used)), np.diff(first)))
-        for batch in chunks(len(used), ELEMENTS // size**2):
-            solved = self._solve(self.patches.centres.data[used[batch]]).to(self.dtype)
-            groups = query.tensor(np.arange(first[batch.start], first[min(batch.stop, len(used))]))
-            for some in groups.split(max(1, ELEMENTS // (size * max(width, size // 2)))):
-                pick = owner[some] - batch.start
-                mine = _Solved(
-                    solved.index[pick],
-                    {key: value[pick] for key, value in solved.features.items()},
-                    solved.whitener[pick],
-                    solved.load[pick],
-                )
-                yield all_rows[some], shares[some], mine, cross(all_rows[some], mine)

@@ -25,7 +25,7 @@ MOST_COLUMNS = 16  # that one tree chooses from
 _LOW, _HIGH = -2.4, 2.4  # the bins are even in normal scores
 
 
-def _position(points: Points) -> Tensor:
+def position_of(points: Points) -> Tensor:
     return (points.ranks - _LOW) * (BINS / (_HIGH - _LOW))
 
 
@@ -37,7 +37,7 @@ class Trees:
     leaves: np.ndarray  # (trees, 2 ** DEPTH)
 
     def __call__(self, points: Points) -> Tensor:
-        position = _position(points).T.contiguous()
+        position = position_of(points).T.contiguous()
         columns, edges, leaves = map(points.tensor, (self.columns, self.edges, self.leaves))
         parts = []
         for rows in chunks(len(points), 4096 if position.is_cuda else 256):
@@ -57,7 +57,7 @@ class Booster:
 
     def __init__(self, points: Points, residual: Tensor, count: int) -> None:
         self.count, self.residual = count, array(residual).copy()
-        self.bins = array(_position(points)).clip(0, BINS - 1).astype(np.int64).T.copy()
+        self.bins = array(position_of(points)).clip(0, BINS - 1).astype(np.int64).T.copy()
         place, site = array(points.place), array(points.site)
         self.neighbours = Search(place[:count], site[:count], 2).nearest(place, 8, site)[1].T.copy()
         self.weight = 1 / array(points.noise) / np.mean(1 / array(points.noise))

@@ -38,11 +38,11 @@ def evenly(count: int, most: int) -> np.ndarray:
 
 def side_by_side(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
     """Results in order. The operations are too small for torch to share among its threads, so each
-    thread takes whole pieces. The first piece runs alone, and fills the caches for the others."""
-    count = min(torch.get_num_threads(), MOST_THREADS, len(pieces) - 1)
+    thread takes whole pieces."""
+    count = min(torch.get_num_threads(), MOST_THREADS, len(pieces))
     if count < 2:
         yield from map(function, pieces)
         return
-    yield function(pieces[0])
+
     with threads(1), ThreadPoolExecutor(count) as pool:
-        yield from pool.map(function, pieces[1:])
+        yield from pool.map(function, pieces)

@@ -24,28 +24,25 @@ class Priors:
 
     def __init__(self, **priors: Prior) -> None:
         self.priors = priors
-        self.size = sum(prior.size for prior in priors.values())
+        self._sizes = [prior.size for prior in priors.values()]
+        self.size = sum(self._sizes)
+        pairs = [(prior.mean, prior.sd) for prior in priors.values()]
+        self._means, self._sds = torch.tensor(np.repeat(pairs, self._sizes, 0).T.copy()).double()
 
     @property
     def names(self) -> list[str]:
         """Of each offset."""
         return [name for name, prior in self.priors.items() for _ in range(prior.size)]
 
-    def _each(self, like: Tensor, what: str) -> Tensor:
-        return like.new_tensor(
-            [getattr(p, what) for p in self.priors.values() for _ in range(p.size)]
-        )
-
     def values(self, offsets: Tensor) -> dict[str, Tensor]:
-        sizes = [prior.size for prior in self.priors.values()]
-        parts = (offsets + self._each(offsets, "mean")).split(sizes, -1)
+        parts = (offsets + self._means.to(offsets)).split(self._sizes, -1)
         return dict(zip(self.priors, parts, strict=True))
 
     def arrays(self, offsets: Tensor) -> dict[str, np.ndarray]:
         return {name: each.cpu().numpy() for name, each in self.values(offsets.detach()).items()}
 
     def sds(self, like: Tensor) -> Tensor:
-        return self._each(like, "sd")
+        return self._sds.to(like)
 
     def penalty(self, offsets: Tensor) -> Tensor:
         return (offsets / self.sds(offsets)).square().sum(-1) / 2

@@ -36,6 +36,11 @@ def _dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b).sum(-1)
 
 
+def weighted_sums(matrix: Tensor, columns: Tensor) -> Tensor:
+    """`matrix @ columns`. Transposed, a batch with few columns is several times faster."""
+    return (columns.to(matrix).mT @ matrix.mT).mT
+
+
 class System:
     """A batch of systems I + S K S, where S holds the square roots of the precisions."""
 
@@ -48,7 +53,9 @@ class System:
 
     def _solve(self, rows: Tensor) -> Tensor:
         with torch.no_grad():
-            return torch.cholesky_solve((rows * self.root[..., None, :]).mT, self.factor).mT
+            # Unlike `cholesky_solve`, these do not copy the factor.
+            columns, solve = (rows * self.root[..., None, :]).mT, torch.linalg.solve_triangular
+            return solve(self.factor.mT, solve(self.factor, columns, upper=False), upper=True).mT
 
     def weights(self, cross: Tensor) -> Tensor:
         """Each sample's coefficient in the mean, for each row of kernel values in `cross`."""

@@ -29,6 +29,8 @@ class Worth:
 
     @property
     def verdict(self) -> str:
+        if self.rise == self.error == 0:
+            return "Not used"
         if abs(self.rise) < max(SURE * self.error, SLIGHT):
             return "Nothing measurable"
         return "It helps" if self.rise > 0 else "It harms"

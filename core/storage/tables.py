@@ -38,7 +38,11 @@ def _worth(worth: dict[str, Worth]) -> TextTable:
             for name, each in worth.items()
         ],
         "How much the held-out RMSE rises when a part is switched off, with its 95% margin. "
-        "A model trained without that part would usually lose less.",
+        "A model trained without that part would usually lose less."
+        if any(each.error for each in worth.values())
+        else "The network would have gained too little here for its time, so predictions leave it "
+        "out. Its attention can still be drawn. To keep it in, change any of its settings, or "
+        "choose the thorough preset.",
     )
 
 

@@ -4,14 +4,15 @@ held-out rows. All are functions of the distance from the samples."""
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..data.encoding import Encoding
-from ..data.points import array
+from ..data.points import Estimate, array
 from ..ensemble.blend import Blend, in_units, kept_within
 from ..ensemble.mean import Mean
 from ..ensemble.roughness import Roughness
@@ -26,6 +27,7 @@ from ..sizes import CALIBRATED
 from ..targets.distribution import Distribution
 from ..targets.scales import Bounds
 from . import rehearsal
+from .earning import with_idle_standing_by
 from .evidence import Evidence
 from .holding_out import Fold
 from .sharing import shares_by_distance
@@ -34,6 +36,7 @@ PILED = 0.1  # of the rows on a limit, from which they count as censored
 CORNERS = 0.2, 0.05  # of the mean at a limit, in spreads: tuned, and as a textbook method has it
 LEAST_TRUST = 0.1  # a member's spread can be useful even where its mean is not
 SETTLING = 1.0, 3.0  # units of place beyond the samples, between which a slope is given up
+SPARED_LOSS = 0.005  # on the scale of a log-likelihood: about half a percent of the CRPS
 WIDENING = 0.15  # how much the log of the spread's factor may change from one knot to the next
 
 
@@ -129,15 +132,48 @@ class _Blends:
         return Blend(target, scales, self.shares, self.factors, mean, self._spread(values))
 
 
+class _Calibrated(NamedTuple):
+    blend: Blend
+    estimate: Estimate  # of the folds' rows
+
+
 def calibrate(
     plan: Plan, roster: list[Trained], folds: list[Fold], encoding: Encoding
 ) -> tuple[Blend, Tensor, Distribution]:
     """The blend, and the means and the distribution that it gives the folds' rows."""
     rounds = [*rehearsal.in_gaps(plan, roster, folds), *rehearsal.ahead(plan, roster, folds)]
-    near, far = (
-        Evidence.of(plan, folds),
-        Evidence.of(plan, rounds).as_independent() if rounds else None,
-    )
+    near = Evidence.of(plan, folds)
+    far = Evidence.of(plan, rounds).as_independent() if rounds else None
+    calibrated = partial(_calibrated, plan, folds, rounds, near, far, encoding)
+    lean = with_idle_standing_by(plan, roster, near)
+    best = calibrated(lean)
+    # A network that does nothing for the mean may still know the spread or the shape.
+    shaping = [replace(each, standby=False) if each.shapes else each for each in lean]
+    if any(each.shapes and each.standby for each in lean):
+        other, rows = calibrated(shaping), evenly(len(near), CALIBRATED)
+        without, with_it = (
+            near.weight[rows]
+            @ blend.target.loss(
+                estimate[rows], near.query[rows], near.samples.y[rows], best.estimate.sd[rows]
+            )
+            for blend, estimate in (best, other)
+        )
+        best = other if without - with_it > SPARED_LOSS * near.weight[rows].sum() else best
+    blend, estimate = best
+    return blend, estimate.mean, blend.target.distribution(estimate, near.query)
+
+
+def _calibrated(
+    plan: Plan,
+    folds: list[Fold],
+    rounds: list[rehearsal.Round],
+    near: Evidence,
+    far: Evidence | None,
+    encoding: Encoding,
+    roster: list[Trained],
+) -> _Calibrated:
+    if not any(each.shapes and not each.standby for each in roster):
+        near, far = near.without_shape(), far and far.without_shape()
     furthest = float(far.query.distance.max()) / plan.layout.reach if far else 1
     count = max(2, 1 + round(np.log(furthest) / np.log(FADED)))
     knots = plan.layout.reach * FADED ** torch.arange(count).double()
@@ -176,8 +212,7 @@ def calibrate(
     blend = blends(most_probable(blends.priors, loss, total))
     if "texture" in blends.priors.names:
         blend = replace(blend, spread=replace(blend.spread, roughness=roughness))
-    estimate = blend(near.members, near.query, own_shares, own_roughness)
-    return blend, estimate.mean, blend.target.distribution(estimate, near.query)
+    return _Calibrated(blend, blend(near.members, near.query, own_shares, own_roughness))
 
 
 def _factors(errors: Tensor, sds: Tensor, asked: Tensor) -> np.ndarray:

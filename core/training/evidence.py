@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -36,6 +36,9 @@ class Evidence(Rows):
         )
         weight = torch.tensor(np.minimum(1, ROWS_PER_SITE / counts[site]))
         return cls(samples, query, Estimate.joined([each.estimates for each in parts]), weight)
+
+    def without_shape(self) -> Evidence:
+        return replace(self, members=replace(self.members, shape=None))
 
     def as_independent(self) -> Evidence:
         """Rows in the same gap, at about the same depth, count as one between them."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,20 +19,40 @@ PARTS = 5  # a row's shares come from the other four
 CARRIED = 15  # independent rows that it takes to move the shares halfway from those further in
 
 
-def _fitted(
-    plan: Plan, roster: list[Trained], rows: Evidence, competing: np.ndarray, weight: Tensor
-) -> Tensor:
-    means = kept_within(rows.members.mean, plan.target.bounds)[:, competing]
-    chosen = [each for each, competes in zip(roster, competing, strict=True) if competes]
-    sds = in_units(rows.members.sd[:, competing], [e.final.scale for e in chosen], means.mean(1))
-    errors = array(means - rows.samples.y[:, None])
-    errors = with_optimism(errors, np.array([each.stopped_early for each in chosen]))
-    weights = array(weight / rows.samples.points.noise)
-    if not plan.target.bounded_errors:
-        weights = weights * row_weights(errors, array(sds))
-    shares = np.zeros(len(roster))
-    shares[competing] = fit_shares(errors, weights, np.array([each.always for each in chosen]))
-    return torch.tensor(shares)
+@dataclass(frozen=True)
+class Contest:
+    """The members' held-out errors, and what each row counts for."""
+
+    errors: np.ndarray
+    weights: np.ndarray
+    competing: np.ndarray
+    always: np.ndarray
+
+    @classmethod
+    def of(
+        cls, plan: Plan, roster: list[Trained], rows: Evidence, competing: np.ndarray
+    ) -> Contest:
+        means = kept_within(rows.members.mean, plan.target.bounds)
+        scales = [each.final.scale for each in roster]
+        sds = in_units(rows.members.sd, scales, means[:, competing].mean(1))
+        errors = array(means - rows.samples.y[:, None])
+        errors = with_optimism(errors, np.array([each.stopped_early for each in roster]))
+        weights = array(rows.weight / rows.samples.points.noise)
+        if not plan.target.bounded_errors:
+            weights = weights * row_weights(errors[:, competing], array(sds)[:, competing])
+        return cls(errors, weights, competing, np.array([each.always for each in roster]))
+
+    def shares(self, among: np.ndarray) -> np.ndarray:
+        shares = np.zeros(len(among))
+        shares[among] = fit_shares(self.errors[:, among], self.weights, self.always[among])
+        return shares
+
+    def blended_errors(self, among: np.ndarray) -> np.ndarray:
+        return self.errors @ self.shares(among)
+
+
+def _fitted(plan: Plan, roster: list[Trained], rows: Evidence, competing: np.ndarray) -> Tensor:
+    return torch.tensor(Contest.of(plan, roster, rows, competing).shares(competing))
 
 
 def shares_by_distance(
@@ -46,14 +68,14 @@ def shares_by_distance(
     local = torch.tensor([each.local for each in roster]) & anchor.any()
 
     def among(rows: np.ndarray) -> Tensor:
-        return _fitted(plan, roster, near[np.flatnonzero(rows)], competing, near.weight[rows])
+        return _fitted(plan, roster, near[np.flatnonzero(rows)], competing)
 
     table = [among(site >= 0)]
     for hat in Profile(knots, torch.eye(len(knots)).double())((far or near).query.distance).T[1:]:
         shares = table[-1] * ~local + (table[-1] * local).sum() * anchor
         if far and (count := float(hat @ far.weight)) > 1 and (~local).sum() > 1:
-            rows = hat.nonzero()[:, 0]
-            own = _fitted(plan, roster, far[rows], array(~local), (hat * far.weight)[rows])
+            rows = replace(far, weight=hat * far.weight)[hat.nonzero()[:, 0]]
+            own = _fitted(plan, roster, rows, array(~local))
             shares = shares.lerp(own, count / (count + CARRIED))
         table.append(shares)
     own_shares, part = torch.zeros_like(near.members.mean), site % PARTS

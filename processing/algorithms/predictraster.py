@@ -7,16 +7,17 @@ from ...core.labels import CLASS, CONFIDENCE, mapped_labels, probability_name
 from ...core.naming import quantile_name
 from ...core.worker.messages import Request
 from ..algorithm import Algorithm
-from ..mapping import predict_tiles
+from ..mapping import predict_at_once, predict_tiles
 from ..reading.area import Area
 from ..reading.model import ModelInputs
-from ..run import Run
+from ..run import LiveFeedback, Run
 from ..text import tr
 from ..writing import styles
 from ..writing.class_styles import Classed
 from ..writing.expected_error import ExpectedError
 from ..writing.geotiff import GeoTiff
 from ..writing.loading import present
+from ..writing.preview import LARGE, Preview
 from .predict import declare_summaries, parse_quantiles
 
 Styled = styles.Graded | styles.Outside | Classed
@@ -133,6 +134,18 @@ class PredictRaster(Algorithm):
                 raise InputError(f"This model has no {name}. It gives: {', '.join(offered)}.")
         return wanted
 
+    def _preview(self, run: Run, request: Request) -> list[Preview]:
+        """One, already showing its coarse version, if the map is large and somebody watches."""
+        grid, description = self.area.grid, self.model.description
+        if not isinstance(run.feedback, LiveFeedback) or grid.width * grid.height < LARGE:
+            return []
+        name, title = description.outputs[0], tr("{}: being mapped").format(description.target)
+        style, show = style_of(name, description.labels), run.feedback.previewed.emit
+        preview = Preview(grid, OUTPUTS[name][1], title, style, show)
+        first, progress = preview.first, run.progress.part(0, 0)
+        preview.write(predict_at_once(run, self.model, self.area, request, first, progress))
+        return [preview]
+
     def compute(self, run: Run) -> None:
         wanted, threshold = self._wanted(run), run.number("THRESHOLD")
         target, labels = self.model.description.target, self.model.description.labels
@@ -157,11 +170,12 @@ class PredictRaster(Algorithm):
             "of_rate": run.get("Boolean", "OF_RATE"),
             "applicability": "APPLICABILITY" in wanted,
         }
-        expected = ExpectedError()
-        for tile in predict_tiles(run, self.model, self.area, Request("predictions", options)):
+        request, expected = Request("predictions", options), ExpectedError()
+        writers: list[GeoTiff | Preview] = [*files, *self._preview(run, request)]
+        for tile in predict_tiles(run, self.model, self.area, request):
             expected.add(tile.columns)
-            for file in files:
-                file.write(tile)
+            for writer in writers:
+                writer.write(tile)
         expected.write(run)
         for name in wanted:
             title = layer_title(name, target, threshold)

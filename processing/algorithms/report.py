@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,12 +16,11 @@ from ...core.labels import CLASS, CONFIDENCE
 from ...core.report.sheet import Sheet
 from ...core.worker.messages import Request
 from ..algorithm import Algorithm
-from ..mapping import predict_tiles
+from ..mapping import predict_at_once
 from ..reading.area import Area, polygons_in
 from ..reading.coordinates import Crs, turns_towards
 from ..reading.datums import transformed
 from ..reading.features import iterate
-from ..reading.grid import Grid
 from ..reading.model import ModelInputs, Places
 from ..run import Run
 from ..writing.class_styles import colour_of
@@ -31,13 +29,6 @@ CELLS = 30_000  # about what a map half a page wide can show
 DETAIL = 2000  # outlines are simplified to this share of the map, which is under a printed dot
 DRAWN = ("pred_mean", "pred_sd", CLASS, CONFIDENCE)
 REQUEST = Request("predictions", {"quantiles": [], "threshold": None, "applicability": False})
-
-
-def _coarse(grid: Grid) -> Grid:
-    step = max(1, math.sqrt(grid.width * grid.height / CELLS))
-    width, height = (max(1, round(cells / step)) for cells in (grid.width, grid.height))
-    dx, dy = grid.dx * grid.width / width, grid.dy * grid.height / height
-    return replace(grid, dx=dx, dy=dy, width=width, height=height)
 
 
 def _drawn(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -125,10 +116,9 @@ class Report(Algorithm):
         return measure.convertLengthMeasurement(length, Qgis.DistanceUnit.Meters) / step
 
     def _map_cells(self, run: Run, area: Area, sheet: Sheet) -> None:
-        model, grid = self.model, _coarse(area.grid)
+        model, grid = self.model, area.grid.coarsened(CELLS)
         model.constants |= dict.fromkeys(model.unsupplied, "")
-        area.grid = grid
-        (tile,) = predict_tiles(run, model, area, REQUEST, max(grid.width, grid.height))
+        tile = predict_at_once(run, model, area, REQUEST, grid, run.progress)
         for name, values in _drawn(tile.columns).items():
             sheet.columns[name] = np.full(grid.width * grid.height, np.nan)
             sheet.columns[name][tile.cells] = values

@@ -73,6 +73,13 @@ class Grid:
         )
         return self.window(first, top, max(last - first, 1), max(bottom - top, 1))
 
+    def coarsened(self, cells: int) -> Grid:
+        """The same area in about that many cells, if it has more."""
+        step = max(1, math.sqrt(self.width * self.height / cells))
+        width, height = (max(1, round(each / step)) for each in (self.width, self.height))
+        dx, dy = self.dx * self.width / width, self.dy * self.height / height
+        return replace(self, dx=dx, dy=dy, width=width, height=height)
+
     def tiles(self, size: int) -> list[tuple[int, int, Grid]]:
         """Each with its first column and row."""
         return [

@@ -165,19 +165,19 @@ class Raster:
             left, top = column[some].min(), row[some].min()
             part = grid.window(left, top, column[some].max() - left + 1, row[some].max() - top + 1)
             cells = (row[some] - top, column[some] - left)
-            shown = np.all([self._read(band, part)[cells] > 0 for band in self.masks], 0)
+            shown = np.all([self._read(band, part, cells) > 0 for band in self.masks], 0)
             bands = {self.name: int(own_band[some[0]])} if self.follows_time else self.bands
             for name, band in bands.items():
                 if band:
-                    found = self._read(band, part)[cells]
+                    found = self._read(band, part, cells)
                     values[name][inside[some]] = np.where(shown, found, np.nan)
         return values
 
-    def _read(self, band: int, part: Grid) -> np.ndarray:
+    def _read(self, band: int, part: Grid, cells: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         """QGIS applies the band's scale and offset."""
         block = self.provider.block(band, QgsRectangle(*part.bounds), part.width, part.height)
         precision = np.float32 if block.dataType() == Qgis.DataType.Float32 else np.float64
-        values = as_array(block, self.name)
+        values = as_array(block, self.name)[cells]
         with np.errstate(over="ignore"):
             no_data = float(precision(self.no_data[band]))
         empty = ~np.isfinite(values) | np.isclose(values, no_data, rtol=1e-14, atol=0)

@@ -40,8 +40,8 @@ def test_removing_the_heavy_samples_moves_the_prediction_most(counties):
     assert moved[found["rank"] <= 5].mean() > 5 * moved[found["rank"] > 20].mean()
 
 
-def test_a_pathway_that_does_nothing_is_said_to(counties):
-    worth = counties[0].description_.findings.worth
+def test_a_pathway_that_does_nothing_is_said_to():
+    worth = DeepGNNWR(neighbours=16).fit(*survey(150)).description_.findings.worth
     assert list(worth) == ["network", "cnn", "lstm", "attention"]
     assert worth["cnn"].verdict == "Nothing measurable" and worth["cnn"].error > 0
 

@@ -83,7 +83,7 @@ def test_kriging_matches_pykrige_with_the_same_variogram(size, tolerance):
     ours = model.distribution(query)
     # In the kernel's own stretched space the range is 1, which PyKrige calls 3.
     known, new = (
-        kriging.features(points)["space"].numpy()
+        kriging.kernel.position("space", kriging.features(points)).numpy()
         for points in (model.panel.samples.points, query.points)
     )
     variogram = {

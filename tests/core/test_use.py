@@ -73,16 +73,21 @@ def test_a_trend_runs_on_beyond_the_survey_and_then_settles():
     assert far == pytest.approx(further, rel=0.01) and 0 < far < 102
 
 
-def test_forecasts_follow_the_trend_and_the_season():
-    rng = np.random.default_rng(0)
+def three_months_ahead(seed):
+    rng = np.random.default_rng(seed)
     stations = rng.uniform(0, SIDE, (15, 2))
     coords, month = np.tile(stations, (39, 1)), np.arange(39.0).repeat(15)
     y = field(coords, 2) / 4 + 0.3 * month + 5 * np.sin(month * np.pi / 6) + rng.normal(0, 1, 585)
     past = month < 36
     model = DeepGNNWR("fast").fit(None, y[past], coords[past], time=month[past])
     predicted = model.predict_distribution(None, coords[~past], time=month[~past])
-    assert np.sqrt(np.mean((predicted.mean - y[~past]) ** 2)) < 1.6
-    assert covered(predicted, y[~past]) > 0.9 - 3 * np.sqrt(0.9 * 0.1 / 45)
+    return np.sqrt(np.mean((predicted.mean - y[~past]) ** 2)), covered(predicted, y[~past])
+
+
+def test_forecasts_follow_the_trend_and_the_season():
+    """One survey's errors go together, so several are pooled."""
+    error, coverage = np.mean([three_months_ahead(seed) for seed in range(4)], 0)
+    assert error < 1.6 and coverage > 0.9 - 3 * np.sqrt(0.9 * 0.1 / (4 * 45))
 
 
 def test_noise_or_a_slow_wander_is_seldom_taken_for_a_trend_or_a_season():

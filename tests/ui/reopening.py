@@ -85,6 +85,16 @@ def scene_the_evidence_needs_no_second_training(desktop):
     assert names[-2:] == ["deepgnnwr:curves", "deepgnnwr:coefficients"]
 
 
+def scene_other_methods_are_compared_on_the_same_folds(desktop):
+    results = desktop.dock.results
+    desktop.click(results.compare)
+    finish(desktop)
+    table = results.comparison.table
+    errors = [float(table.item(row, 1).text()) for row in range(table.rowCount())]
+    assert len(errors) >= 3 and errors == sorted(errors)
+    assert any(np.isclose(errors, desktop.dock.description.scores["rmse"], rtol=0.25))
+
+
 def scene_the_next_samples_and_zones_join_the_maps(desktop):
     section = desktop.dock.results.next_steps
     desktop.click(section.head)

@@ -2,21 +2,16 @@
 
 import runpy
 import shlex
-import sys
 from dataclasses import replace
-from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import processing
-import psutil
-import qgis.utils
-from osgeo import gdal
 from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis.core import (
     QgsApplication,
     QgsFeatureRequest,
     QgsProcessingOutputLayerDefinition,
-    QgsRasterLayer,
     QgsVector,
     QgsVectorLayer,
 )
@@ -26,57 +21,24 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QScrollArea
 
 from deep_gnnwr.core.storage.model_file import read_description
+from deep_gnnwr.processing.writing import preview
 from deep_gnnwr.tests.helpers import ROOT, shipped, survey
 from deep_gnnwr.tests.layers import (
     CORNER,
-    KRIGING,
     box_layer,
     make_layer,
     read,
     read_raster,
     survey_layer,
-    write_raster,
 )
-
-
-def group(desktop):
-    (found,) = [
-        each
-        for each in desktop.project.layerTreeRoot().findGroups()
-        if each.name().startswith("Deep GNNWR")
-    ]
-    return found
-
-
-def outputs(desktop):
-    return {node.name(): node.layer() for node in group(desktop).findLayers()}
-
-
-def last_message(desktop):
-    text = desktop.iface.messageBar().currentItem().text()
-    desktop.iface.messageBar().clearWidgets()
-    return text
-
-
-def choose(desktop, box, text):
-    """With the mouse: open the list, then click the entry."""
-    desktop.click(box)
-    view, index = box.view(), box.model().index(box.findText(text), 0)
-    view.scrollTo(index)
-    # The list ignores a release within the double-click interval, by a timer that may be 5% late.
-    QTest.qWait(QApplication.doubleClickInterval() * 3 // 2)
-    desktop.click(view.viewport(), view.visualRect(index).center())
-    assert box.currentText() == text
-
-
-def start_a_long_run(desktop):
-    layer = desktop.project.addMapLayer(survey_layer(300))
-    desktop.dock.data.layer.setLayer(layer)
-    desktop.dock.data.target.setField("y")
-    desktop.dock.model.editors["steps"].setValue(50_000)
-    desktop.click(desktop.dock.bar.run)
-    desktop.wait(lambda: desktop.dock.bar.stage.text() == "Training the network")
-    return layer
+from deep_gnnwr.tests.ui.acts import (
+    choose,
+    last_message,
+    only_group,
+    outputs,
+    run_fast,
+    set_up,
+)
 
 
 def scene_the_dock_opens_and_fits(desktop):
@@ -141,7 +103,7 @@ def scene_a_click_shows_why(desktop):
 
 def scene_a_second_run_replaces_only_its_own_layers(desktop):
     dock, mine = desktop.dock, desktop.project.addMapLayer(survey_layer(), False)
-    group(desktop).addLayer(mine)
+    only_group(desktop).addLayer(mine)
     desktop.show_tab(dock.maps)
     for check in dock.maps.extra.values():
         check.setFocus()
@@ -153,7 +115,7 @@ def scene_a_second_run_replaces_only_its_own_layers(desktop):
     assert "CNN" not in dock.model.diagram.accessibleDescription()
     desktop.run()
     layers = outputs(desktop)
-    assert len(layers) == len(group(desktop).findLayers()) == 11 and layers["samples"] is mine
+    assert len(layers) == len(only_group(desktop).findLayers()) == 11 and layers["samples"] is mine
     assert (
         all(layer.isValid() for layer in layers.values()) and len(desktop.project.mapLayers()) == 13
     )
@@ -260,123 +222,6 @@ def scene_polygons_give_polygon_maps(desktop):
     desktop.project.clear()
 
 
-def run_fast(desktop, layer, *ticked):
-    desktop.project.addMapLayer(layer)
-    desktop.dock.data.layer.setLayer(layer)
-    desktop.dock.data.target.setField("y")
-    desktop.show_tab(desktop.dock.data)
-    for name in ticked:
-        desktop.tick(name)
-    desktop.dock.model.editors["preset"].setCurrentIndex(KRIGING)
-    desktop.run()
-    desktop.canvas.setDestinationCrs(layer.crs())
-    desktop.canvas.setExtent(layer.extent().scaled(1.5))
-    return layer
-
-
-def inspect(desktop, x, y):
-    desktop.show_tab(desktop.dock.inspector)
-    desktop.click_map(x, y)
-    desktop.wait(lambda: not desktop.dock.inspector.runner.busy)
-    return desktop.dock.inspector.summary.text()
-
-
-def scene_a_renamed_raster_is_missed_not_guessed(desktop):
-    cells = np.random.default_rng(0).random((30, 30))
-    path = write_raster(desktop.folder / "v2.tif", cells, np.add(CORNER, (-1000, 2000)), 100)
-    raster = desktop.project.addMapLayer(QgsRasterLayer(path, "height, m"))
-    layer = run_fast(desktop, survey_layer(**{"a;b=": cells.ravel()[:80]}), "height, m", "a;b=")
-    beside = layer.extent().xMinimum() - 100, layer.extent().center().y()
-    assert inspect(desktop, *beside).endswith("Unknown here: a;b=")
-    desktop.dock.bar.more.menu().actions()[3].trigger()
-    assert '"height, m"' in QApplication.clipboard().text()
-    raster.setName("another")
-    inspect(desktop, *beside)
-    assert "needs the raster 'height, m'" in last_message(desktop)
-    desktop.project.clear()
-
-
-def scene_a_duplicate_is_kept_and_the_group_follows_the_samples(desktop):
-    first = run_fast(desktop, survey_layer())
-    copy = desktop.project.addMapLayer(outputs(desktop)["y: predicted mean"].clone(), False)
-    group(desktop).addLayer(copy)
-    other = desktop.project.addMapLayer(survey_layer(), False)
-    desktop.project.layerTreeRoot().insertLayer(0, other)
-    desktop.project.removeMapLayer(first)
-    run_fast(desktop, other)
-    order = desktop.project.layerTreeRoot().layerOrder()
-    assert (
-        [order[0], order[-1]] == [other, copy] and len(order) == 6 and Path(copy.source()).exists()
-    )
-
-
-def scene_a_saved_projects_maps_outlast_a_run_in_another(desktop):
-    desktop.project.write(str(desktop.folder / "first.qgz"))
-    files = [Path(layer.source()) for layer in outputs(desktop).values()]
-    assert not desktop.project.isDirty()
-    desktop.show_tab(desktop.dock.data)
-    desktop.tick("a")
-    assert desktop.project.isDirty()
-    desktop.project.clear()
-    run_fast(desktop, survey_layer())
-    assert all(path.exists() for path in files)
-    entry = QgsGui.historyProviderRegistry().queryEntries()[-3].entry
-    assert entry["parameters"]["inputs"]["MODEL"] == "TEMPORARY_OUTPUT"
-    desktop.project.clear()
-
-
-def scene_a_selection_and_a_text_time_are_respected(desktop):
-    dock = desktop.dock
-    layer = desktop.project.addMapLayer(survey_layer(month=[str(1 + n % 12) for n in range(80)]))
-    layer.selectByIds(list(range(1, 41)))
-    dock.data.layer.setLayer(layer)
-    dock.data.selected_only.setChecked(True)
-    dock.data.extras["time"].setField("month")
-    dock.maps.threshold.setValue(2e-6)
-    run_fast(desktop, layer)
-    assert dock.runner.steps[1].parameters["WHEN"] == "12" and dock.state().maps.threshold == 2e-6
-    assert read(outputs(desktop)["y: attention"])["sample_id"].max() <= 40
-    inspect(desktop, *layer.getGeometry(5).asPoint())
-    dock.inspector.samples.selectRow(0)
-    assert layer.selectedFeatureCount() == 40
-    dock.data.selected_only.setChecked(False)
-    layer.setName("renamed")
-    dock.inspector.samples.selectRow(1)
-    assert layer.selectedFeatureCount() == 1
-    desktop.project.clear()
-
-
-def scene_text_longer_than_its_field_can_be_inspected(desktop):
-    path = str(desktop.folder / "long.gpkg")
-    processing.run("native:savefeatures", {"INPUT": survey_layer(), "OUTPUT": path})
-    with gdal.OpenEx(path, gdal.OF_UPDATE) as file:
-        file.ExecuteSQL("ALTER TABLE long ADD COLUMN remark TEXT(3) DEFAULT 'too long'")
-    layer = run_fast(desktop, QgsVectorLayer(path, "long"))
-    assert inspect(desktop, *layer.getGeometry(5).asPoint()).startswith("Feature 5")
-    desktop.project.clear()
-
-
-def scene_an_error_reaches_the_message_bar_as_text(desktop):
-    desktop.project.addMapLayer(survey_layer(**{"<b>one</b>": [1.0] * 80}))
-    desktop.dock.data.target.setField("<b>one</b>")
-    desktop.run()
-    assert (
-        "'&lt;b&gt;one&lt;/b&gt;' is constant" in last_message(desktop)
-        and desktop.dock.bar.run.isVisible()
-    )
-
-
-def scene_cancelling_removing_the_layer_or_closing_stops_the_run(desktop):
-    for stop in (
-        lambda _: desktop.click(desktop.dock.bar.cancel),
-        desktop.project.removeMapLayer,
-        lambda _: desktop.project.clear(),
-    ):
-        stop(start_a_long_run(desktop))
-        desktop.wait(lambda: not desktop.dock.runner.busy, seconds=20)
-        assert not desktop.project.layerTreeRoot().findGroups()
-
-
 def scene_words_give_a_class_map_from_vector_covariates(desktop):
     dock, coords = desktop.dock, np.random.default_rng(0).uniform(0, 1000, (120, 2))
     desktop.project.clear()
@@ -433,11 +278,24 @@ def scene_batch_mode_trains_one_model_for_each_row(desktop):
     assert [read_description(path).target for path in paths.values()] == ["a", "y"]
 
 
-def scene_unloading_in_mid_run_leaves_nothing_behind(desktop):
-    start_a_long_run(desktop)
-    assert qgis.utils.unloadPlugin("deep_gnnwr")
-    desktop.wait(lambda: not QgsApplication.taskManager().countActiveTasks(), seconds=20)
-    desktop.project.addMapLayer(survey_layer())
+def scene_a_large_map_shows_coarsely_first_and_then_sharpens(desktop):
+    dock, pictures = desktop.dock, []
     desktop.project.clear()
-    assert not psutil.Process().children() and "torch" not in sys.modules
-    assert QgsApplication.processingRegistry().providerById("deepgnnwr") is None
+    set_up(desktop, survey_layer())
+    dock.maps.cell_size.setValue(1)
+
+    def watch(picture):
+        (layer,) = desktop.project.mapLayersByName("y: being mapped")
+        pictures.append(read_raster(layer.source()))
+        assert desktop.project.layerTreeRoot().layerOrder().index(layer) == 1  # under the samples
+
+    dock.runner.previewed.connect(watch)
+    with mock.patch.object(preview, "PAUSE", 0):
+        desktop.run()
+    dock.runner.previewed.disconnect(watch)
+    final = read_raster(outputs(desktop)["y: predicted mean"].source())
+    assert len(np.unique(pictures[0])) <= 1.1 * preview.FIRST and final.size > 1e6
+    assert 0 < np.abs(pictures[0] - final).mean() < 0.05 * final.std()
+    np.testing.assert_array_equal(pictures[-1], final)
+    assert not desktop.project.mapLayersByName("y: being mapped") and not dock.preview.paths
+    desktop.project.clear()

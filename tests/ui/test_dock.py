@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 AFTER = {"reopening": "keeping"}  # a scenario that starts from another's files
 SCENES = [
     (scenario, scene)
-    for scenario in ("scenes", "keeping", "reopening")
+    for scenario in ("scenes", "mishaps", "keeping", "reopening")
     for scene in re.findall(r"^def scene_(\w+)", (HERE / f"{scenario}.py").read_text(), re.M)
 ]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +17,7 @@ from ...targets.scales import Scale
 from ..base import Learner, Plan, Trained, averaged
 from ..kernel import KernelForm
 from ..kriging import Kriging, fit_kriging
-from ..solver import KrigingPredictor, _Solved
+from ..solver import KrigingPredictor
 from ..trend import Trend
 from .inputs import as_estimate, indicators_of
 from .regression import Logistic
@@ -51,30 +50,13 @@ class IndicatorKriging:
         return self.kriging.scale
 
     def bind(self, samples: Samples) -> IndicatorPredictor:
-        return IndicatorPredictor(self.kriging.bind(samples))
+        return IndicatorPredictor(**vars(self.kriging.bind(samples)))
 
 
 class IndicatorPredictor(KrigingPredictor):
-    def __init__(self, plain: KrigingPredictor) -> None:
-        vars(self).update(vars(plain))
-        self.columns = plain.residual
-
-    @cached_property
-    def residual(self) -> Tensor:
-        return self.columns[:, 0]
-
-    def _solve(self, centres: np.ndarray) -> _Solved:
-        solved = super()._solve(centres)
-        load = solved.whitener.mT @ (solved.whitener @ self.columns[solved.index])
-        return replace(solved, load=load)
-
     def estimate(self, query: Points) -> Estimate:
-        mean = self.offset(query)
-        for rows, share, solved, cross in self._groups(query, self.features(query)):
-            mean.index_add_(
-                0, rows.flatten(), (share[..., None] * (cross @ solved.load)).flatten(0, -2)
-            )
-        return as_estimate(self.scale.inverse(mean))
+        centres = self.offset(query) + self.shifts(query, self.features(query))
+        return as_estimate(self.scale.inverse(centres))
 
     def influence(self, query: Points) -> sparse.csr_array:
         return self.weights(query)
@@ -93,8 +75,7 @@ def on_indicators(
         logistic = Logistic.learn(samples, scale) if blank.detrended else None
         return replace(blank, trend=replace(level, logistic=logistic), detrended=True)
 
-    masks = plan.held if rows < sizes.KERNEL_FOR_EACH_FOLD else plan.paired
-    runs = [(member(each), each) for each in map(plan.without, masks)]
+    runs = [(member(each), each) for each in map(plan.without, plan.for_kernels)]
     fits = fit_kriging(runs, recipe.kernel_steps, sizes.kernel_budget(recipe, rows), rng, progress)
     final = replace(member(plan.samples), parameters=averaged([each.parameters for each in fits]))
     return [Trained([*map(IndicatorKriging, fits)], IndicatorKriging(final), anchor=True)]

@@ -17,7 +17,6 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from ... import sizes
 from ...codec import stored
 from ...data.points import Estimate, Points, Samples
 from ...progress import Progress
@@ -30,7 +29,7 @@ from ..network.layers import zeroed
 from ..network.member import Network, NetworkPredictor
 from ..network.module import Weighting
 from ..network.pairs import Neighbourhood
-from ..network.training import Run, fit_in_step
+from ..network.training import Run, effort, fit_in_step
 from ..network.weights import PAIR
 from .inputs import as_estimate, indicators_of
 from .regression import Logistic
@@ -129,12 +128,11 @@ class VotingRun(Run):
 
 
 def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
-    settings, scale, rows = plan.settings, indicators_of(plan), len(plan.samples)
+    settings, scale = plan.settings, indicators_of(plan)
     logistic = Logistic.learn(plan.samples, scale)
     blank = ClassNetwork(scale, Bounds(), plan.layout, settings, 1, {}, None, logistic)
     folds = [(plan.without(mask), plan.without(~mask)) for mask in plan.paired]
-    steps = settings.steps or sizes.network_steps(settings.recipe, rows, len(folds))
-    batch, roster = sizes.network_batch(settings.recipe, rows), []
+    (steps, batch), roster = effort(plan), []
     for part in progress.split(settings.recipe.networks):
         fits = fit_in_step(blank, folds, steps, batch, rng, part, VotingRun)
         final = replace(blank, parameters=averaged([each.parameters for each in fits]))

@@ -7,7 +7,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ...numerics.distances import FARTHEST
+from ...numerics.distances import decay, squared_distances
 from ..base import Layout
 from .layers import Paced
 
@@ -42,26 +42,15 @@ class LocalKernel(nn.Module):
         if self.timed:
             offset = torch.cat([offset[..., :-1], offset[..., -1:] * self.time_rate().exp()], -1)
         traits = torch.cat([ranks * scales[0], key], -1)
-        own = -(traits * traits).sum(-1)
-        similar = (
-            (own[..., None] + own[:, None])
-            .baddbmm_(traits, traits.mT, alpha=2)
-            .clamp_(-FARTHEST, 0)
-            .exp_()
-        )
-        position = offset * (rate / self.spacing)
-        squared = (position * position).sum(-1) + 1e-8
-        between = (squared[..., None] + squared[:, None]).baddbmm_(position, position.mT, alpha=-2)
-        between.diagonal(dim1=-2, dim2=-1).zero_()
-        near = between.clamp_(1e-8, FARTHEST**2).sqrt_().neg().exp_()
+        position, one = offset * (rate / self.spacing), torch.ones_like(rate)
 
-        def terms(near: Tensor, similar: Tensor) -> Tensor:
-            return torch.addcmul(alike * similar, near, torch.addcmul(space, both, similar))
+        def terms(apart: Tensor, unlike: Tensor) -> Tensor:
+            """From squared distances."""
+            near, similar = decay(apart.sqrt_(), one), decay(unlike, one)
+            return (similar * both).add_(space).mul(near).add_(similar * alike)
 
         slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=CONSTANT**0.5)
-        kernel = terms(near, similar).baddbmm_(slopes, slopes.mT)
-        cross = (
-            terms(torch.exp(-squared.sqrt().clamp(max=FARTHEST)), own.clamp(min=-FARTHEST).exp())
-            + CONSTANT
-        )
+        kernel = terms(*(squared_distances(each, each, each.dtype) for each in (position, traits)))
+        kernel = kernel.baddbmm_(slopes, slopes.mT)
+        cross = terms(*((each * each).sum(-1) + 1e-8 for each in (position, traits))) + CONSTANT
         return kernel, cross, space + alike + both + CONSTANT

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,15 +78,18 @@ class NetworkPredictor:
         if settings.attention and (points.x.shape[-1] or points.codes.shape[-1]):
             self.keys = KeyIndex(self.shown[:, 1:], self.site, settings.similar_samples)
 
-    def neighbourhood(self, query: Points, keys: Tensor) -> Neighbourhood:
-        site = array(query.site)
-        index, taper, radius = self.search.tapered(
-            array(query.place), self.member.settings.neighbours, site
-        )
+    def nearby(self, query: Points) -> Sequence[np.ndarray]:
+        count = self.member.settings.neighbours
+        return self.search.tapered(array(query.place), count, array(query.site))
+
+    def neighbourhood(
+        self, query: Points, keys: Tensor, nearby: Sequence[np.ndarray] = ()
+    ) -> Neighbourhood:
+        index, taper, radius = nearby or self.nearby(query)
         near = taper
         if self.keys:
             # A sample found both ways needs no care: in the solve, its two precisions add up.
-            similar, likeness = self.keys.similar(keys, site)
+            similar, likeness = self.keys.similar(keys, array(query.site))
             index, taper = np.hstack([index, similar]), np.hstack([taper, likeness])
             near = np.hstack([near, 0 * likeness])
         rows = query.tensor(index)

@@ -34,6 +34,7 @@ RATE, DECAY = 0.01, 0.05  # a high rate, since there are only tens to hundreds o
 GROUP = 8  # adjacent rows share neighbours, so a batch of small groups encodes fewer samples
 MOST_CHECKS, PATIENCE = 10, 3
 MOST_CHECKED = 1000  # rows, enough to tell a gain from chance
+SEEN_AGAIN = 100_000  # with fewer rows each is drawn several times, so its neighbours are kept
 MOST_SHAPED = 50_000  # rows, more than a shaper's steps can draw on
 
 
@@ -52,7 +53,8 @@ class Run:
         self.predictor = NetworkPredictor(member, module, samples)
         self.optimiser = Adam(module.parameters(), RATE, DECAY)
         self.adjacent = samples.points.tensor(adjacent_order(array(self.predictor.points.place)))
-        self.waiting = np.zeros(0, dtype=np.int64)
+        self.waiting, points = np.zeros(0, dtype=np.int64), self.predictor.points
+        self.nearby = self.predictor.nearby(points) if len(points) < SEEN_AGAIN else ()
 
     @cached_property
     def limits(self) -> Bounds:
@@ -74,7 +76,8 @@ class Run:
         predictor, rows = self.predictor, self._draw(batch, rng)
         module, points = predictor.module, predictor.points
         query = points[rows]
-        around = predictor.neighbourhood(query, predictor.shown[rows, 1:])
+        nearby = [each[array(rows)] for each in self.nearby]
+        around = predictor.neighbourhood(query, predictor.shown[rows, 1:], nearby)
         distinct, position = torch.cat([rows[:, None], around.index], 1).unique(return_inverse=True)
         hidden, shown = module.encode(points[distinct])
         shown = _rows(shown, position)
@@ -160,15 +163,25 @@ def _with_shaper(
     return replace(network, shaper=fit(context, residual, rng, progress))
 
 
+def effort(plan: Plan) -> tuple[int, int]:
+    """The steps of each run, and the rows in each step."""
+    recipe, rows, sites = (
+        plan.settings.recipe,
+        len(plan.samples),
+        plan.samples.points.site.max() + 1,
+    )
+    steps = plan.settings.steps or sizes.network_steps(recipe, rows, int(sites), len(plan.paired))
+    return steps, sizes.network_batch(recipe, rows)
+
+
 def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Trained]:
-    settings, target, rows = plan.settings, plan.target, len(plan.samples)
+    settings, target = plan.settings, plan.target
     limits = target.bounds.reached_by(array(plan.samples.y))
     # Its encoder does not see the time: what it learned of each date would mislead on a later one.
     layout = replace(plan.layout, dimensions=plan.space.shape[1])
     blank = Network(plan.scales[0], limits, layout, settings, target.components, {})
     folds = [(plan.without(mask), plan.without(~mask)) for mask in plan.paired]
-    steps = settings.steps or sizes.network_steps(settings.recipe, rows, len(folds))
-    batch, roster = sizes.network_batch(settings.recipe, rows), list[Trained]()
+    (steps, batch), roster = effort(plan), list[Trained]()
     for part in progress.split(settings.recipe.networks):
         fit_shaper = None if roster else target.shaper_fit()  # the first one gives the shape
         fits = fit_in_step(blank, folds, steps, batch, rng, part.part(0, 0.6 if fit_shaper else 1))
@@ -180,7 +193,8 @@ def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Train
                 _with_shaper(*run, fit_shaper, rng, each)
                 for run, each in zip(runs, parts, strict=True)
             )
-        roster.append(Trained(fits, final, stopped_early=True, always=True, local=True))
+        trained = Trained(fits, final, stopped_early=True, cost=3, local=True)
+        roster.append(replace(trained, always=settings.asks_for_network, shapes=not roster))
     return roster
 
 

@@ -9,9 +9,9 @@ from importlib import import_module
 
 from torch import nn
 
-from ....settings import PATHWAYS, Settings
+from ....settings import Settings
 
 
 def chosen(settings: Settings) -> dict[str, nn.Module]:
-    names = [name for name in PATHWAYS if getattr(settings, name)]
+    names = settings.pathways
     return {name: import_module(f".{name}", __name__).PATHWAY(settings) for name in names}
