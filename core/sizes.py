@@ -66,5 +66,10 @@ def gap_rounds(rows: int) -> int:
     return 18 if rows <= ONE_SYSTEM else 12 if rows <= 1200 else 6 if rows <= 200_000 else 3
 
 
+def processes(rows: int) -> int:
+    """The most that share a map. Each takes about 0.5 GB, and holds all the samples."""
+    return 4 if rows <= 200_000 else 1
+
+
 def held_out_sites(sites: int) -> float:
     return max(HELD_OUT[0], min(sites / 50, HELD_OUT[1]))

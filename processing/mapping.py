@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import time
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from qgis.core import QgsFeature
@@ -13,6 +15,7 @@ from ..core.data.columns import are_gaps
 from ..core.data.table import Table
 from ..core.progress import Progress
 from ..core.worker.messages import Request
+from .crew import Crew
 from .reading.area import Area, check_covariates
 from .reading.features import batches
 from .reading.grid import Grid
@@ -22,6 +25,8 @@ from .writing.vectors import ExtendedLayer
 
 TILE = 256
 CLUSTER_BATCH = 32  # tiles in flight at a time
+LONG_SECONDS = 12  # from which more processes make up for the time that they take to start
+Answers = Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]  # each tile's cells, and their columns
 
 
 @dataclass
@@ -114,23 +119,59 @@ def predict_at_once(
     return Tile(0, 0, part, cells, columns)
 
 
+def _in_turn(read: _Reader, request: Request, parts: list[Grid], progress: Progress) -> Answers:
+    """A cluster takes many tiles at a time."""
+    run, model, scheduler = read.run, read.model, read.area.scheduler
+    step = CLUSTER_BATCH if scheduler else 1
+    for start in range(0, len(parts), step):
+        cells, tables = zip(*map(read, parts[start : start + step]), strict=True)
+        share = progress.part(start / len(parts), (start + len(cells)) / len(parts))
+        asked = {"tables": tables, "request": request, "scheduler": scheduler}
+        yield from zip(cells, model.ask(run, "columns", share, **asked), strict=True)
+
+
+def _by_crew(read: _Reader, request: Request, parts: list[Grid], progress: Progress) -> Answers:
+    """The next tiles are read, and the last ones written, while the workers predict."""
+    run, common = read.run, {"path": read.model.path, "request": request}
+    size, threads = run.call("crew", progress.part(0, 0), **common)
+    crew, waiting, shares = (
+        Crew(run, size, "crew", **common),
+        deque[Any](),
+        progress.split(len(parts)),
+    )
+    for part, share in zip(parts, shares, strict=True):
+        cells, table = read(part)
+        submitted = crew.submit("columns", tables=[table], threads=threads, **common)
+        waiting.append((cells, submitted, share))
+        while len(waiting) > (0 if part is parts[-1] else 2 * size):
+            cells, submitted, share = waiting.popleft()
+            (columns,) = crew.answer(submitted, share)
+            read.model.check_unchanged()
+            yield cells, columns
+    crew.close()
+
+
+def _answers(read: _Reader, request: Request, parts: list[Grid]) -> Answers:
+    """Each tile shows how long the rest will take; but the first also waits for the model."""
+    progress, start = read.run.progress, time.monotonic()
+    for done, answer in enumerate(_in_turn(read, request, parts, progress), 1):
+        yield answer
+        left, start = (time.monotonic() - start) * (len(parts) - done), time.monotonic()
+        if done > 1 and left > LONG_SECONDS and not read.area.scheduler:
+            yield from _by_crew(read, request, parts[done:], progress.part(done / len(parts), 1))
+            return
+
+
 def predict_tiles(
     run: Run, model: ModelInputs, area: Area, request: Request, size: int = TILE
 ) -> Iterator[Tile]:
     read, grid = _Reader(run, model, area), area.grid
-    tiles, predicted, request = grid.tiles(size), 0, read.completed(request)
-    step = CLUSTER_BATCH if area.scheduler else 1
+    tiles, predicted = grid.tiles(size), 0
     run.progress.part(0, 1, f"Predicting {grid.width:,} × {grid.height:,} cells of {grid.dx:g}")
-    for start in range(0, len(tiles), step):
-        batch = tiles[start : start + step]
-        cells, tables = zip(*(read(part) for _, _, part in batch), strict=True)
-        progress = run.progress.part(start / len(tiles), (start + len(batch)) / len(tiles))
-        answers = model.ask(
-            run, "columns", progress, tables=tables, request=request, scheduler=area.scheduler
-        )
-        for (column, row, part), some, columns in zip(batch, cells, answers, strict=True):
-            predicted += len(some)
-            yield Tile(column, row, part, some, columns)
+    answers = _answers(read, read.completed(request), [part for _, _, part in tiles])
+    for place, (cells, columns) in zip(tiles, answers, strict=True):
+        predicted += len(cells)
+        yield Tile(*place, cells, columns)
     _note_gaps(+read.gaps, read.wanted, area.fills_gaps, model, run.progress)
     if not predicted:
         run.progress.note(

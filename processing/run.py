@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -121,15 +122,16 @@ class Run:
         interpreter.WORKER.start(interpreter.require())
 
     def call(self, job: str, progress: Progress, **arguments: Any) -> Any:
-        def relay(event: Event) -> None:
-            if "fraction" in event:
-                progress.done(event["fraction"])
-            else:
-                self._show(event)
-
+        relay = partial(self.relay, progress=progress)
         return interpreter.WORKER.call(
             interpreter.require(), job, arguments, relay, self.feedback.isCanceled
         )
+
+    def relay(self, event: Event, progress: Progress) -> None:
+        if "fraction" in event:
+            progress.done(event["fraction"])
+        else:
+            self._show(event)
 
     def _show(self, event: Event) -> None:
         feedback, live = self.feedback, isinstance(self.feedback, LiveFeedback)

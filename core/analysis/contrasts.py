@@ -43,7 +43,7 @@ class Contrast:
         means = array(members.mean)
         return cls(
             array(model.blend(members, query).mean)[:, None],
-            model.influence(query),
+            model.influence(query, members),
             array(with_intercept(query.points.x)),
             np.sqrt(shares) * (means - (shares * means).sum(1, keepdims=True)),
         )

@@ -94,12 +94,12 @@ class Model:
         able, shares = self.panel.able(ability), self.blend.shares.values[0]
         return any(each is able and shares[n] > 0 for n, each in enumerate(self.panel.predictors))
 
-    def influence(self, query: Query) -> sparse.csr_array:
+    def influence(self, query: Query, members: Estimate | None = None) -> sparse.csr_array:
         """(queries, samples): the change in the mean for a unit change in each sample's value,
-        with the learned parameters held as they are."""
-        members, total = self.estimates(query), sparse.csr_array((len(query), len(self.y)))
+        with the learned parameters held as they are. `members` are the query's estimates."""
+        members, total = members or self.estimates(query), sparse.csr_array((len(query), len(self.y)))
         with torch.enable_grad():
-            members.mean.requires_grad_()
+            members = replace(members, mean=members.mean.detach().requires_grad_())
             (slopes,) = torch.autograd.grad(self.blend(members, query).mean.sum(), members.mean)
         with torch.no_grad():
             for predictor, slope in zip(self.panel.predictors, slopes.T, strict=True):

@@ -105,7 +105,7 @@ class ClassModel(Model):
         return np.square(probabilities - indicators(y, probabilities.shape[1])).sum(1)
 
     @torch.no_grad()
-    def influence(self, query: Query) -> sparse.csr_array:
+    def influence(self, query: Query, members: Estimate | None = None) -> sparse.csr_array:
         """(queries, samples): the weight on each sample's class, before the calibration."""
         shares = self.blend.shares(query.distance).numpy()
         parts = (

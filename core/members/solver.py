@@ -129,6 +129,8 @@ class KrigingPredictor:
         return Estimate(self.scale.expectation(centre, sd), sd)
 
     def influence(self, query: Points) -> sparse.csr_array:
+        if self.scale.name == "plain":  # the slopes to the scale and back then cancel
+            return self.weights(query)
         return in_units(self.weights(query), self.scale, *self._on_scale(query), self.samples.y)
 
     def weights(self, query: Points) -> sparse.csr_array:

@@ -18,7 +18,7 @@ from ..numerics.solve import BAND, System
 from .kernel import ELEMENTS, Features, Kernel
 from .patches import Patches
 
-KEPT = 2**23  # values of solved patches: a row of a map's tiles, in some tens of megabytes
+KEPT = 2**24  # values of solved patches: all the wide ones, or those of a row of a map's tiles
 
 
 class Solved(NamedTuple):

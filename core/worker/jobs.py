@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 import torch
 
+from .. import sizes
 from ..analysis import attention as attention_links
 from ..analysis.coefficients import LocalEffects
 from ..analysis.curves import effect_curves
@@ -24,8 +25,8 @@ from ..data.table import Context, Table
 from ..ensemble import units
 from ..ensemble.model import Model
 from ..ensemble.panel import groups
+from ..numerics import devices
 from ..numerics.chunks import evenly
-from ..numerics.devices import choose_device
 from ..progress import Progress
 from ..report.sheet import Sheet
 from ..settings import Settings
@@ -48,7 +49,7 @@ class Loaded:
     prepared: dict[str, tuple[str, Product]] = field(default_factory=dict)
 
     def on(self, device: str, places: int) -> Model:
-        model = self.model.on(choose_device(device, max(places, len(self.model.y))))
+        model = self.model.on(devices.choose_device(device, max(places, len(self.model.y))))
         if model is not self.model:
             self.model, self.prepared = model, {}
         return model
@@ -133,16 +134,29 @@ def validate(
 
 
 def columns(
-    progress: Progress, path: str, tables: list[Table], request: Request, scheduler: str = ""
+    progress: Progress,
+    path: str,
+    tables: list[Table],
+    request: Request,
+    scheduler: str = "",
+    threads: int = devices.MOST_THREADS,
 ) -> list[Columns]:
     if scheduler:
         from .cluster import on_cluster
 
         return on_cluster(scheduler, path, tables, request, progress)
-    return [
-        _loaded(path).columns(table, request, part)
-        for table, part in zip(tables, progress.split(len(tables)), strict=True)
-    ]
+    with devices.threads(threads):
+        parts = zip(tables, progress.split(len(tables)), strict=True)
+        return [_loaded(path).columns(table, request, part) for table, part in parts]
+
+
+def crew(progress: Progress, path: str, request: Request) -> tuple[int, int]:
+    """Prepares for the request. Returns how many processes should share it, and their threads."""
+    loaded, cores = _loaded(path), torch.get_num_threads()
+    loaded.product(request)
+    samples = loaded.model.panel.samples
+    size = 1 if samples.y.is_cuda else min(cores, sizes.processes(len(samples)))
+    return size, cores // size
 
 
 def attention(progress: Progress, path: str, table: Table, device: str) -> Columns:
@@ -235,6 +249,7 @@ JOBS: dict[str, Callable[..., Any]] = {
         train,
         validate,
         columns,
+        crew,
         attention,
         leaning,
         effects,

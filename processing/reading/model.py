@@ -157,18 +157,21 @@ class ModelInputs:
         return np.broadcast_to(with_dates(as_numbers(self.time_field, own_times)), count)
 
     def ask(self, run: Run, job: str, progress: Progress, **arguments: Any) -> Any:
-        """The worker reads the file anew when it changes, so one output could mix two models."""
         tables = arguments.get("tables") or [arguments.get("table")]
         if self._units_unchecked and (table := next(filter(None, tables), None)):
             self._units_unchecked = False
             self._check_units(run, table, progress.part(0, 0))
         answer = run.call(job, progress, path=self.path, **arguments)
+        self.check_unchanged()
+        return answer
+
+    def check_unchanged(self) -> None:
+        """The worker reads the file anew when it changes, so one output could mix two models."""
         if _stamp(self.path) != self._stamp:
             raise InputError(
                 f"The model file {self.path} was replaced during this run, so nothing was "
                 "written. Run it again."
             )
-        return answer
 
     def _check_units(self, run: Run, first: Table, progress: Progress) -> None:
         """A raster is compared with training at the samples; anything else, at the first places."""

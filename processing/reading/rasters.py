@@ -28,7 +28,7 @@ from .datums import transformed
 from .grid import Grid
 from .times import TimeAxis
 
-WINDOW = 1024
+WINDOW = 256  # cells across, read at a time: the usual tile of a GeoTIFF
 _ROUNDING = 1e-9  # of a cell: a point on an edge must not change sides by rounding alone
 _EAST = re.compile(r"degrees?_?e(ast)?", re.IGNORECASE)  # as the CF conventions spell it
 

@@ -3,16 +3,20 @@
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import processing
+import psutil
 import pytest
 from osgeo import gdal
 from qgis.core import QgsApplication, QgsProcessingException, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QDate
 
 from deep_gnnwr.core.data.synthetic import CASES, river
+from deep_gnnwr.processing import mapping
+from deep_gnnwr.processing.crew import Crew
 from deep_gnnwr.tests.helpers import georgia, rmse, survey
 from deep_gnnwr.tests.layers import (
     CORNER,
@@ -358,3 +362,27 @@ def test_a_model_from_python_serves_in_qgis(tmp_path):
 def test_the_self_check_names_the_versions_and_the_device():
     results = run("selfcheck")
     assert re.search(r"QGIS \d.*torch \d", results["VERSIONS"]) and results["DEVICE"]
+
+
+def test_several_processes_draw_the_same_map_and_then_end(tmp_path, monkeypatch):
+    def mapped(name):
+        area = {"MODEL": model, "CELL_SIZE": 1, "MEAN": str(tmp_path / name)}
+        return read_raster(run("predictraster", **area)["MEAN"])
+
+    def crew_of_two(run, size, *arguments, **keywords):
+        crews.append(crew := Crew(run, 2, *arguments, **keywords))
+        while crew.idle.qsize() < 2:  # so that the second takes part in so short a map
+            time.sleep(0.05)
+        crew.pid = crew.others[0].pid
+        return crew
+
+    model, crews = train(survey_layer(), PRESET=KRIGING)["MODEL"], []
+    alone = mapped("alone.tif")
+    monkeypatch.setattr(mapping, "LONG_SECONDS", 0)
+    monkeypatch.setattr(mapping, "Crew", crew_of_two)
+    np.testing.assert_allclose(mapped("shared.tif"), alone, rtol=1e-6)
+    assert not psutil.pid_exists(crews[0].pid)
+
+    # Across the tiles' borders the surface bends no more than it does elsewhere.
+    bends = np.abs(np.diff(alone.astype(float), 2)).mean(0)
+    assert bends[mapping.TILE - 2 :: mapping.TILE].max() < 2 * np.quantile(bends, 0.9)
