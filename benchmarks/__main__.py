@@ -3,7 +3,18 @@
 import argparse
 from pathlib import Path
 
-from . import accuracy, classes, explanations, known_truth, lab, next_steps, races, speed, surveys
+from . import (
+    accuracy,
+    algorithms,
+    classes,
+    explanations,
+    known_truth,
+    lab,
+    next_steps,
+    races,
+    speed,
+    surveys,
+)
 from .jobs import Bench
 
 SECTIONS = {
@@ -23,6 +34,7 @@ SECTIONS = {
         explanations.explanations,
         next_steps.next_steps,
         races.races,
+        algorithms.algorithms,
         speed.speed,
     )
 }

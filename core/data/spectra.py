@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import limits
 from ..codec import stored
-from ..errors import InputError
+from ..errors import UnitsError
 from ..progress import Progress
 from . import columns
 from .table import Table
@@ -106,9 +106,7 @@ class Spectrum:
         ratios = np.abs(_matrix(table, self.bands)) / np.hypot(self.centre, self.spread)
         level = np.median(ratios[ratios > 0]) if (ratios > 0).any() else 1
         if not 1 / WHOLESALE < level < WHOLESALE:
-            raise InputError(
+            raise UnitsError(
                 f"The bands from '{self.bands[0]}' to '{self.bands[-1]}' are about "
-                f"{level:.2g} times those in training. Convert them to the units of "
-                "training. If they are meant so, untick 'Check the covariates' units' "
-                "(CHECK_UNITS)."
+                f"{level:.2g} times those in training."
             )

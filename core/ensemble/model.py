@@ -97,7 +97,10 @@ class Model:
     def influence(self, query: Query, members: Estimate | None = None) -> sparse.csr_array:
         """(queries, samples): the change in the mean for a unit change in each sample's value,
         with the learned parameters held as they are. `members` are the query's estimates."""
-        members, total = members or self.estimates(query), sparse.csr_array((len(query), len(self.y)))
+        members, total = (
+            members or self.estimates(query),
+            sparse.csr_array((len(query), len(self.y))),
+        )
         with torch.enable_grad():
             members = replace(members, mean=members.mean.detach().requires_grad_())
             (slopes,) = torch.autograd.grad(self.blend(members, query).mean.sum(), members.mean)

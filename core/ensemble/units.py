@@ -10,7 +10,7 @@ import numpy as np
 from ..data.covariates import Quantity
 from ..data.points import array
 from ..data.table import Table
-from ..errors import InputError
+from ..errors import UnitsError
 from ..numerics.chunks import evenly
 from .model import Model
 
@@ -88,11 +88,7 @@ def check_units(model: Model, table: Table) -> None:
                 continue
             found = _exactly(new[same], old[nearest[same]])
         if known.any() and (found := found or _roughly(new[known], old[nearest[known]], old)):
-            raise InputError(
-                f"The values of '{quantity.name}' are {found}. Convert them to the units of "
-                "training. If they are meant so, untick 'Check the covariates' units' "
-                "(CHECK_UNITS)."
-            )
+            raise UnitsError(f"The values of '{quantity.name}' are {found}.")
 
 
 def _is_code(quantity: Quantity, values: np.ndarray) -> np.ndarray:

@@ -15,9 +15,10 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-MIDPOINT_ERROR = 0.02  # of the yardstick. The interpolation's own error is under half of it
+MIDPOINT_ERROR = 0.02  # of the yardstick. The interpolation's own error is about half of it at most
 CLEAR = 0.9  # of its width, from a cell's centre to the nearest sample
 FEWEST_IN_CELL = 10  # places; a cell costs four nodes, and may fail
+COARSE = 36  # places in a cell, up to which it may have the whole error
 FEWEST = 2000  # distinct places: fewer are no map, and get exact values
 
 Columns = Callable[[np.ndarray], np.ndarray]
@@ -56,7 +57,7 @@ def on_lattice(
     width = 2 ** np.floor(np.log2(max(np.ptp(distinct.real), np.ptp(distinct.imag)) / 3))
     while len(waiting):
         cells, cell = _distinct(np.floor(place[waiting] / width).astype(np.int64))
-        crowded = np.bincount(cell) >= FEWEST_IN_CELL
+        crowded = (counts := np.bincount(cell)) >= FEWEST_IN_CELL
         exact.append(waiting[~crowded[cell]])
         smooth = crowded.copy()
         smooth[crowded] = samples.query((cells[crowded] + 0.5) * width)[0] > CLEAR * width
@@ -64,7 +65,9 @@ def on_lattice(
             nodes, node = _distinct((2 * cells[smooth, None] + _NODES).reshape(-1, 2))
             values, node = function(nodes * width / 2), node.reshape(-1, 9)
             errors = np.abs(values[node] - _FROM_CORNERS @ values[node])
-            passed = (errors <= MIDPOINT_ERROR * yardstick(values)[node]).all((1, 2))
+            # In a finer map neighbours differ less, so a smaller step between cells would show.
+            allowed = MIDPOINT_ERROR * np.sqrt(COARSE / np.maximum(counts[smooth], COARSE))
+            passed = (errors <= allowed[:, None, None] * yardstick(values)[node]).all((1, 2))
             smooth[smooth] = passed
             rows, own = waiting[smooth[cell]], (smooth.cumsum() - 1)[cell[smooth[cell]]]
             weights = _quadratic(place[rows] / width % 1).ravel(), node[passed][own].ravel()

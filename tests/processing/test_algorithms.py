@@ -383,6 +383,11 @@ def test_several_processes_draw_the_same_map_and_then_end(tmp_path, monkeypatch)
     np.testing.assert_allclose(mapped("shared.tif"), alone, rtol=1e-6)
     assert not psutil.pid_exists(crews[0].pid)
 
-    # Across the tiles' borders the surface bends no more than it does elsewhere.
-    bends = np.abs(np.diff(alone.astype(float), 2)).mean(0)
-    assert bends[mapping.TILE - 2 :: mapping.TILE].max() < 2 * np.quantile(bends, 0.9)
+    # The step across a border between tiles is like those on its two sides, or next to nothing.
+    steps, border = np.abs(np.diff(alone)).mean(0), np.arange(1, 5) * mapping.TILE - 1
+    np.testing.assert_allclose(
+        steps[border],
+        (steps[border - 1] + steps[border + 1]) / 2,
+        rtol=0.05,
+        atol=1e-4 * alone.std(),
+    )

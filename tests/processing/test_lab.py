@@ -12,12 +12,12 @@ from deep_gnnwr.tests.layers import CORNER, make_layer, predict, read, run, surv
 def test_limits_and_errors_are_read_from_a_layer():
     y = np.exp(survey(80)[1] / survey(80)[1].std())
     limit, error = np.quantile(y, 0.3).round(2), np.r_[1000, np.full(79, 0.01)]
-    cells = np.where(y < limit, f"<{limit}", (y + 50 * (error > 1)).round(3).astype(str))
+    cells = np.where(y < limit, f"<{limit}", (y + 500 * (error > 1)).round(3).astype(str))
     layer = survey_layer(y=cells.tolist(), sd=error)
     model = train(layer, FIELDS=["a", "b"], ERROR="sd")["MODEL"]
     predicted = predict(model, layer)["pred_mean"]
     assert np.corrcoef(np.log(predicted), np.log(y))[0, 1] > 0.9
-    assert predicted[0] < y[0] + 10 and np.median(predicted[y < limit]) < limit
+    assert predicted[0] < y[0] + 50 and np.median(predicted[y < limit]) < limit
 
 
 def test_a_spectrum_is_one_covariate_in_the_report_and_the_contributions(tmp_path):
