@@ -37,7 +37,7 @@ def scene_meuse(desktop: Desktop) -> None:
     desktop.wait(lambda: not desktop.dock.warmer.busy)
     start = time.perf_counter()
     desktop.run()
-    assert len(desktop.project.mapLayers()) == 7
+    assert len(desktop.project.mapLayers()) == 8
     _report("meuse", time.perf_counter() - start)
 
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import queue
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..core.errors import GnnwrError
@@ -18,51 +18,67 @@ from .engine import interpreter
 from .run import Run
 
 
+@dataclass
+class Task:
+    job: str
+    arguments: dict[str, Any]
+    answer: Future[Any] = field(default_factory=Future)
+    events: queue.SimpleQueue[Event] = field(default_factory=queue.SimpleQueue)
+
+
 class Crew:
-    """The usual worker, and others that join it once they have run the job `warm_up`."""
+    """The usual worker, and others that join it once they have done the task `warm_up`."""
 
-    def __init__(self, run: Run, size: int, warm_up: str, **arguments: Any) -> None:
-        self.run, self.size, self.python = run, size, interpreter.require()
-        self.idle, self.ended = queue.SimpleQueue[Worker](), threading.Event()
-        self.threads, self.others = (
-            ThreadPoolExecutor(2 * size),
-            [Worker() for _ in range(size - 1)],
-        )
+    def __init__(self, run: Run, size: int, warm_up: Task) -> None:
+        self.run, self.python = run, interpreter.require()
+        self.tasks, self.ended = queue.SimpleQueue[Task | None](), threading.Event()
+        self.working, self.others = [interpreter.WORKER], [Worker() for _ in range(size - 1)]
+        self.threads = [threading.Thread(target=self._serve, args=(interpreter.WORKER,))]
+        self.threads += [
+            threading.Thread(target=self._join, args=(e, warm_up)) for e in self.others
+        ]
         run.writers.callback(self.close)
-        self.idle.put(interpreter.WORKER)
-        for worker in self.others:
-            self.threads.submit(self._join, worker, warm_up, arguments)
+        for thread in self.threads:
+            thread.start()
 
-    def _join(self, worker: Worker, job: str, arguments: dict[str, Any]) -> None:
-        with suppress(GnnwrError):  # the rest can do without it
-            worker.call(self.python, job, arguments, lambda _: None, self.ended.is_set)
-            self.idle.put(worker)
+    def _call(self, worker: Worker, task: Task) -> Any:
+        return worker.call(
+            self.python, task.job, task.arguments, task.events.put, self.ended.is_set
+        )
 
-    def submit(self, job: str, **arguments: Any) -> tuple[Future[Any], queue.SimpleQueue[Event]]:
-        events = queue.SimpleQueue[Event]()
+    def _join(self, worker: Worker, warm_up: Task) -> None:
+        try:
+            self._call(worker, warm_up)
+        except GnnwrError:
+            return  # the rest can do without it
+        self.working.append(worker)
+        self._serve(worker)
 
-        def call() -> Any:
-            worker = self.idle.get()
+    def _serve(self, worker: Worker) -> None:
+        while task := self.tasks.get():
             try:
-                return worker.call(self.python, job, arguments, events.put, self.ended.is_set)
-            finally:
-                self.idle.put(worker)
+                task.answer.set_result(self._call(worker, task))
+            except Exception as error:
+                task.answer.set_exception(error)
 
-        return self.threads.submit(call), events
+    def submit(self, job: str, **arguments: Any) -> Task:
+        self.tasks.put(task := Task(job, arguments))
+        return task
 
-    def answer(
-        self, submitted: tuple[Future[Any], queue.SimpleQueue[Event]], progress: Progress
-    ) -> Any:
-        (future, events), done = submitted, False
+    def answer(self, task: Task, progress: Progress) -> Any:
+        done = False
         while not done:
-            done = bool(wait([future], POLL_SECONDS).done)
+            done = bool(wait([task.answer], POLL_SECONDS).done)
             self.run.check_cancelled()
-            while not events.empty():
-                self.run.relay(events.get(), progress)
-        return future.result()
+            while not task.events.empty():
+                self.run.relay(task.events.get(), progress)
+        return task.answer.result()
 
     def close(self) -> None:
         self.ended.set()
-        self.threads.shutdown(cancel_futures=True)
+        for _ in self.threads:
+            self.tasks.put(None)
+        for thread in self.threads:
+            thread.join()
         for worker in self.others:
             worker.close()

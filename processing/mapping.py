@@ -6,7 +6,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from qgis.core import QgsFeature
@@ -15,7 +14,7 @@ from ..core.data.columns import are_gaps
 from ..core.data.table import Table
 from ..core.progress import Progress
 from ..core.worker.messages import Request
-from .crew import Crew
+from .crew import Crew, Task
 from .reading.area import Area, check_covariates
 from .reading.features import batches
 from .reading.grid import Grid
@@ -134,18 +133,17 @@ def _by_crew(read: _Reader, request: Request, parts: list[Grid], progress: Progr
     """The next tiles are read, and the last ones written, while the workers predict."""
     run, common = read.run, {"path": read.model.path, "request": request}
     size, threads = run.call("crew", progress.part(0, 0), **common)
-    crew, waiting, shares = (
-        Crew(run, size, "crew", **common),
-        deque[Any](),
-        progress.split(len(parts)),
+    crew, waiting = (
+        Crew(run, size, Task("crew", common)),
+        deque[tuple[np.ndarray, Task, Progress]](),
     )
-    for part, share in zip(parts, shares, strict=True):
+    for part, share in zip(parts, progress.split(len(parts)), strict=True):
         cells, table = read(part)
-        submitted = crew.submit("columns", tables=[table], threads=threads, **common)
-        waiting.append((cells, submitted, share))
+        task = crew.submit("columns", tables=[table], threads=threads, **common)
+        waiting.append((cells, task, share))
         while len(waiting) > (0 if part is parts[-1] else 2 * size):
-            cells, submitted, share = waiting.popleft()
-            (columns,) = crew.answer(submitted, share)
+            cells, task, share = waiting.popleft()
+            (columns,) = crew.answer(task, share)
             read.model.check_unchanged()
             yield cells, columns
     crew.close()

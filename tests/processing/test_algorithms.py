@@ -371,7 +371,7 @@ def test_several_processes_draw_the_same_map_and_then_end(tmp_path, monkeypatch)
 
     def crew_of_two(run, size, *arguments, **keywords):
         crews.append(crew := Crew(run, 2, *arguments, **keywords))
-        while crew.idle.qsize() < 2:  # so that the second takes part in so short a map
+        while len(crew.working) < 2:  # so that the second takes part in so short a map
             time.sleep(0.05)
         crew.pid = crew.others[0].pid
         return crew
