@@ -9,7 +9,7 @@ PROFILE := .scratch/profile-$(ENV)
 BENCH := tools/run default .envs/bench/bin/python -P -m deep_gnnwr.benchmarks
 DATA ?= data
 
-.PHONY: help demo test test-core test-processing test-desktop test-site lint pytest test-long test-3.40 test-install test-debian test-wine process python qgis zip bench screenshots docs translations clean
+.PHONY: help demo test test-core test-processing test-desktop test-site lint pytest test-long test-3.40 test-install test-debian test-sid test-wine process python qgis zip bench screenshots docs translations clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9.-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -52,15 +52,18 @@ test-long: $(READY) ## The property tests on many more surveys; SEEDS=63:126 dra
 test-3.40: ## The tests on QGIS 3.40; needs xvfb-run
 	QT_QPA_PLATFORM=xcb xvfb-run --auto-servernum --server-args='-screen 0 1600x1000x24' $(MAKE) pytest ENV=qgis340
 
-test-install: $(READY) .envs/notorch/.ready ## Install the zip and the engine into a QGIS without torch
+test-install: $(READY) .envs/notorch/.ready ## Install the zip and the engine into a QGIS without torch, and over the last release
 	$(RUN) pytest -m install $(ARGS)
 
 test-debian: $(READY) ## The same in Debian 13's own QGIS, which has no pip; needs root and debootstrap
 	tools/debian trixie true
 	$(RUN) pytest tests/test_packaging.py -m debian $(ARGS)
 
-test-wine: $(READY) ## The worker, files and micromamba with Windows' Python; needs wine and wine64
-	tools/wine -m pytest -p no:cacheprovider tests/windows.py $(ARGS)
+test-sid: ## The tests with the QGIS, Python and torch of Debian's sid; needs root and debootstrap
+	tools/sid $(or $(ARGS),tests/core tests/processing tests/ui tests/test_layering.py)
+
+test-wine: $(READY) ## The core, the worker, files and micromamba with Windows' Python; needs wine and wine64
+	tools/wine -m pytest -p no:cacheprovider $(or $(ARGS),tests/windows.py tests/core)
 
 process: $(READY) ## qgis_process ARGS, with the plugin enabled in a scratch profile
 	@tools/profile $(PROFILE)

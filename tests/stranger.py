@@ -3,21 +3,31 @@ test_packaging.py."""
 
 import importlib.util
 import os
+import shutil
 import sys
 import time
 import traceback
 from pathlib import Path
 
+import numpy as np
 import processing
 import pyplugin_installer
 import qgis.utils
-from qgis.core import QgsApplication, QgsProcessingException, QgsProject
+from osgeo import gdal
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingException,
+    QgsProcessingModelAlgorithm,
+    QgsProject,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QApplication
 
 sys.path[:] = [entry for entry in sys.path if ".scratch" not in entry]
 PROFILE = Path(QgsApplication.qgisSettingsDirPath())
 FOLDER = PROFILE / "python/plugins/deep_gnnwr"
+THEN = {}  # what the last release gave
 
 
 def dock():
@@ -34,8 +44,8 @@ def finish(button, until=lambda: not dock().runner.busy):
         time.sleep(0.02)
 
 
-def install():
-    pyplugin_installer.instance().installFromZipFile(os.environ["PACKAGE"])
+def install(package="PACKAGE"):
+    pyplugin_installer.instance().installFromZipFile(os.environ[package])
     assert Path(sys.modules["deep_gnnwr"].__file__).parent == FOLDER and not FOLDER.is_symlink()
     assert QgsApplication.processingRegistry().algorithmById("deepgnnwr:train")
 
@@ -104,6 +114,56 @@ def upgrade():
         qgis.utils.plugins["deep_gnnwr"] is not before
         and not (FOLDER / "from_the_old_version").exists()
     )
+
+
+def install_the_last_release():
+    install("LAST_RELEASE")
+
+
+def _run_the_workflow():
+    workflow = QgsProcessingModelAlgorithm()
+    assert workflow.fromFile("own.model3")
+    outputs = dict.fromkeys(("model", "mean", "variance", "attention"), "TEMPORARY_OUTPUT")
+    inputs = {"INPUT": "samples.gpkg", "TARGET": "value", "FIELDS": ["x1"], "CELL_SIZE": 500}
+    return gdal.Open(processing.run(workflow, inputs | outputs)["mean"]).ReadAsArray()
+
+
+def _predict():
+    given = {"MODEL": "own.gnnwr", "INPUT": "samples.gpkg", "OUTPUT": "memory:"}
+    rows = processing.run("deepgnnwr:predict", given)["OUTPUT"].getFeatures()
+    return np.array([(row["pred_mean"], row["pred_sd"]) for row in rows])
+
+
+def save_some_work():
+    """A project, its model, and a workflow of the user's own."""
+    project = QgsProject.instance()
+    processing.run("deepgnnwr:exampledata", {"SIZE": 200, "OUTPUT": "samples.gpkg"})
+    project.clear()
+    layer = QgsVectorLayer(os.path.abspath("samples.gpkg"), "samples")
+    dock().data.layer.setLayer(project.addMapLayer(layer))
+    dock().data.target.setField("value")
+    dock().model.editors["neighbours"].setValue(12)
+    finish(dock().bar.run)
+    dock().save_model(os.path.abspath("own.gnnwr"))
+    assert project.write(os.path.abspath("own.qgz"))
+    shutil.copyfile(FOLDER / "processing/models/train_and_map.model3", "own.model3")
+    THEN.update(predicted=_predict(), mapped=_run_the_workflow())
+    project.clear()
+
+
+def the_work_opens():
+    assert not dock().banner.isVisible()
+    versions = processing.run("deepgnnwr:selfcheck", {})["VERSIONS"]
+    assert str(PROFILE / "deep_gnnwr") in versions and "0.1.0" not in versions, versions
+    assert QgsProject.instance().read(os.path.abspath("own.qgz"))
+    assert dock().description.target == "value" and dock().state().settings["neighbours"] == 12
+    finish(dock().maps.redraw)
+    (mean,) = QgsProject.instance().mapLayersByName("value: predicted mean")
+    assert mean.isValid() and "own_gnnwr" in mean.source()
+    then = THEN["predicted"]
+    assert (np.abs(_predict() - then) < 0.02 * then[:, 1:]).all()
+    # The workflow trains anew, so it agrees only as two seeds would.
+    assert np.std(_run_the_workflow() - THEN["mapped"]) < 0.5 * np.std(THEN["mapped"])
 
 
 def uninstall():

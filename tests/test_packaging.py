@@ -12,13 +12,15 @@ import geopandas
 import pytest
 import tomllib
 
+from deep_gnnwr.core import DeepGNNWR
 from deep_gnnwr.core.data.synthetic import TARGET
 from deep_gnnwr.processing.engine import download
 from deep_gnnwr.processing.engine.systems import conda_platform
 from deep_gnnwr.tests.channel import serving
-from deep_gnnwr.tests.helpers import ROOT, run
+from deep_gnnwr.tests.helpers import ROOT, rmse, run
 from deep_gnnwr.tools.make_zip import make_zip
 
+LAST_RELEASE = "910ed0c"  # 0.1.0
 OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
@@ -59,7 +61,8 @@ def test_the_zip_meets_the_plugin_sites_rules(package):
     )
 
 
-def test_pip_installs_a_whole_core_from_git_that_works_without_qgis(tmp_path):
+@pytest.mark.parametrize("through_a_wheel", [False, True])
+def test_pip_installs_a_whole_core_that_works_without_qgis(through_a_wheel, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "demo", "dist", "build")
@@ -70,18 +73,16 @@ def test_pip_installs_a_whole_core_from_git_that_works_without_qgis(tmp_path):
         ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Copy"],
     ):
         run("git", *command, cwd=source)
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--target",
-        site,
-        f"git+{source.as_uri()}",
-        cwd=tmp_path,
-    )
+
+    def pip(command, *arguments):
+        options = "--no-deps", "--no-build-isolation"
+        run(sys.executable, "-m", "pip", command, *options, *arguments, cwd=tmp_path)
+
+    address = f"git+{source.as_uri()}"
+    if through_a_wheel:
+        pip("wheel", address)
+        (address,) = tmp_path.glob("*.whl")
+    pip("install", "--target", site, address)
     core = [
         path.relative_to(ROOT)
         for path in (ROOT / "core").rglob("*")
@@ -155,6 +156,16 @@ def test_a_qgis_without_torch_installs_its_own_engine(package, release, tmp_path
     run_scenes(launcher, OUTSIDE | release, package, tmp_path / "qgis", scenes)
 
 
+@pytest.mark.install
+def test_it_installs_over_the_last_release_and_keeps_its_engine_and_its_work(package, tmp_path):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "old")
+    run("git", "checkout", "--quiet", LAST_RELEASE, cwd=tmp_path / "old")
+    run(sys.executable, "tools/make_zip.py", tmp_path / "old.zip", cwd=tmp_path / "old")
+    scenes = "install_the_last_release engine save_some_work upgrade the_work_opens main_job"
+    variables = OUTSIDE | {"LAST_RELEASE": str(tmp_path / "old.zip")}
+    run_scenes([ROOT / "tools/run", "notorch"], variables, package, tmp_path / "qgis", scenes)
+
+
 @pytest.mark.debian
 def test_debians_qgis_installs_an_engine_that_also_works_in_another_place(
     package, release, tmp_path
@@ -168,10 +179,15 @@ def test_debians_qgis_installs_an_engine_that_also_works_in_another_place(
     variables |= {"QGIS_CUSTOM_CONFIG_PATH": str(second), "QT_QPA_PLATFORM": "offscreen"}
     for arguments in (
         "run deepgnnwr:exampledata --SIZE=200 --OUTPUT=in.gpkg",
-        f"run deepgnnwr:train --INPUT=in.gpkg --TARGET={TARGET} --MODEL=m.gnnwr --REPORT=r.html",
+        f"run deepgnnwr:train --INPUT=in.gpkg --TARGET={TARGET} --FIELDS=x1;x2 --MODEL=m.gnnwr "
+        "--REPORT=r.html",
         "run deepgnnwr:predict --INPUT=in.gpkg --MODEL=m.gnnwr --OUTPUT=predicted.gpkg",
     ):
         run(*debian, "qgis_process", *arguments.split(), env=variables, cwd=tmp_path)
     table = geopandas.read_file(tmp_path / "predicted.gpkg")
-    # Few, noisy rows give about 0.64; chance would give 0, give or take 0.07.
-    assert len(table) == 200 and table["pred_mean"].corr(table["true_mean"]) > 0.5
+    # The same fit with this environment's libraries: only rounding can make them part.
+    here = DeepGNNWR().fit(table[["x1", "x2"]], table[TARGET], table.geometry)
+    expected = here.predict_distribution(table[["x1", "x2"]], table.geometry)
+    assert (
+        len(table) == 200 and rmse(table["pred_mean"], expected.mean) < 0.1 * expected.expected_rmse
+    )

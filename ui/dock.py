@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import html
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 
 from qgis.core import Qgis, QgsProject
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
-    QApplication,
     QTabWidget,
     QVBoxLayout,
     QWidget,
@@ -27,8 +25,10 @@ from .example import example_step
 from .follow_ups import REPORT, RESIDUALS
 from .inspect_panel import InspectPanel
 from .jobs import Jobs
-from .map_group import bring_forward, remove_group
+from .map_group import bring_forward
 from .maps_panel import MapsPanel
+from .menu import Menu
+from .messages import TITLE, Messages
 from .model_panel import ModelPanel
 from .plan import maps_features
 from .preview import PreviewLayer
@@ -39,8 +39,6 @@ from .runner import Results, Runner, Step
 from .state import DataChoice, Made, State
 from .work import Work
 
-TITLE = "Deep GNNWR"
-
 
 class Dock(QgsDockWidget):
     def __init__(self, iface: QgisInterface) -> None:
@@ -48,6 +46,7 @@ class Dock(QgsDockWidget):
         self.setObjectName("DeepGnnwrDock")
         self.iface, self.project = iface, QgsProject.instance()
         self.work = Work(self.project)
+        self.messages = Messages(iface.messageBar(), self._tidy)
         self.questions = Questions(self, self.work)
         self.jobs = Jobs(self.work, self.state, self._show_work)
         self.runner, self.warmer = Runner(self.project), Runner(self.project, hidden=True)
@@ -73,14 +72,7 @@ class Dock(QgsDockWidget):
         self.panels = [self.data, self.model, self.maps, self.results, self.inspector]
         for panel, title in zip(self.panels, titles, strict=True):
             self.tabs.addTab(widgets.scrolling(panel), title)
-        add, commands, python = self.bar.add_action, sharing.as_commands, sharing.as_python
-        add(tr("Load a model…"), "mActionFileOpen.svg", self._ask_to_load)
-        self.save_action = add(tr("Save the model…"), "mActionFileSave.svg", self._ask_to_save)
-        add(tr("Copy as qgis_process commands"), "mActionTerminal.svg", lambda: self.copy(commands))
-        add(tr("Copy as Python"), "mIconPythonFile.svg", lambda: self.copy(python))
-        self.forget_action = add(
-            tr("Remove this model and its maps"), "mActionDeleteSelected.svg", self._ask_to_forget
-        )
+        self.menu = Menu(self.bar, self.jobs, self.questions, self.messages)
         body = QWidget()
         layout = QVBoxLayout(body)
         layout.setContentsMargins(4, 4, 4, 4)
@@ -95,13 +87,15 @@ class Dock(QgsDockWidget):
         self.maps.redraw.clicked.connect(self.redraw)
         self.maps.folder.fileChanged.connect(self._choose_folder)
         self.choice.box.textActivated.connect(self.show_model)
+        self.menu.loaded.connect(self._model_loaded)
+        self.menu.removed.connect(self._model_removed)
         self.opened.connect(self._warm_up)
         self.data.example_wanted.connect(self.try_example)
         self.data.layer.layerChanged.connect(self._follow_layer)
         for panel in (self.data, self.model, self.maps):
             widgets.on_edit(panel, lambda: self.project.setDirty(True))
         self.maps.places.layerChanged.connect(self._follow_layer)
-        self.inspector.failed.connect(self.tell)
+        self.inspector.failed.connect(self.messages.tell)
         self.inspector.picked.connect(self.select)
         self.results.picked.connect(self.select)
         self.results.asked.connect(self.follow_up)
@@ -140,7 +134,7 @@ class Dock(QgsDockWidget):
     def _store(self) -> None:
         """QGIS calls this before it writes the layers, so they can still move."""
         self.preview.remove()
-        with self._reporting():
+        with self.messages.reporting():
             self.work.gather()
         self.state().write(self.project)
 
@@ -151,7 +145,7 @@ class Dock(QgsDockWidget):
     def _choose_folder(self, folder: str) -> None:
         self.work.folders.chosen = folder
         self.project.setDirty(True)
-        with self._reporting():
+        with self.messages.reporting():
             self.work.gather()
         self.work.tidy()
         self._enable()
@@ -160,7 +154,7 @@ class Dock(QgsDockWidget):
         self.runner.cancel()
         self.inspector.runner.cancel()
         self.work.open(Made())
-        with self._reporting():
+        with self.messages.reporting():
             state = State.read(self.project)
             self.data.show_choice(state.data)
             self.model.show_values(state.settings)
@@ -175,13 +169,13 @@ class Dock(QgsDockWidget):
             key in repr([step.parameters for step in self.runner.steps]) for key in ids
         ):
             self.runner.cancel()
-            self.tell(
+            self.messages.tell(
                 tr("The run was stopped, because one of its layers was removed."),
                 Qgis.MessageLevel.Info,
             )
 
     def show_model(self, name: str) -> None:
-        with self._reporting():
+        with self.messages.reporting():
             self.work.show(name)
         bring_forward(self.project, name)
         self._show_work()
@@ -209,8 +203,7 @@ class Dock(QgsDockWidget):
         self.bar.run.setEnabled(not missing)
         self.data.example.setEnabled(not busy)
         self.maps.redraw.setEnabled(bool(self.description) and not busy)
-        self.save_action.setEnabled(bool(self.description))
-        self.forget_action.setEnabled(bool(self.work.outcome))
+        self.menu.enable()
         for widget in (self.choice, self.maps.folder, self.maps.default_folder):
             widget.setEnabled(not busy)
         self.maps.show_folder(self.work.folders.chosen, self.work.folders.beside_project)
@@ -221,6 +214,9 @@ class Dock(QgsDockWidget):
 
     def _tab_changed(self, index: int) -> None:
         self.inspector.set_picking(self.panels[index] is self.inspector and bool(self.description))
+        if self.panels[index] is self.maps:
+            with suppress(GnnwrError):  # Run will say what is wrong with the settings
+                self.maps.offer(self.jobs.has_numbers())
 
     # Runs
 
@@ -234,18 +230,18 @@ class Dock(QgsDockWidget):
         self._enable()
 
     def run(self) -> None:
-        with self._reporting():
+        with self.messages.reporting():
             steps = self.jobs.run()
             self.results.start(Settings(**self.model.values()).has_network)
             self.tabs.setCurrentIndex(self.panels.index(self.results))
             self._start(steps)
 
     def redraw(self) -> None:
-        with self._reporting():
+        with self.messages.reporting():
             self._start(self.jobs.redraw())
 
     def follow_up(self, job: str) -> None:
-        with self._reporting():
+        with self.messages.reporting():
             if job == RESIDUALS:
                 self.jobs.map_residuals()
             elif job != REPORT:
@@ -261,7 +257,7 @@ class Dock(QgsDockWidget):
             self.data.show_choice(chosen)
             self.bar.run.setFocus()
 
-        with self._reporting():
+        with self.messages.reporting():
             folder, canvas = self.work.folders.new("example"), self.iface.mapCanvas()
             self._start([example_step(folder, self.project, canvas, choose)])
 
@@ -276,7 +272,7 @@ class Dock(QgsDockWidget):
     def _ended(self, succeeded: bool, error: str) -> None:
         self.preview.remove()
         if error:
-            self.tell(error)
+            self.messages.tell(error)
         if not succeeded:
             self._show_work()
         self._tidy()
@@ -289,62 +285,10 @@ class Dock(QgsDockWidget):
             self.work.folders.finish(self.work.folders.writing)
             self.work.tidy()
 
-    # Files and messages
+    def _model_loaded(self) -> None:
+        self.show_model(self.work.shown)
+        self.tabs.setCurrentIndex(self.panels.index(self.results))
 
-    def load_model(self, path: str) -> None:
-        with self._reporting():
-            self.work.load(path)
-            self.show_model(self.work.shown)
-            self.tabs.setCurrentIndex(self.panels.index(self.results))
-
-    def _ask_to_forget(self) -> None:
-        if self.questions.confirm_removal():
-            self.forget()
-
-    def forget(self) -> None:
-        remove_group(self.project, self.work.shown)
-        with self._reporting():
-            self.work.forget()
+    def _model_removed(self) -> None:
         self.show_model(self.work.shown)
         self._tidy()
-
-    def _ask_to_load(self) -> None:
-        if path := self.questions.ask_for_model():
-            self.load_model(path)
-
-    def _ask_to_save(self) -> None:
-        if path := self.questions.ask_where_to_save():
-            self.save_model(path)
-
-    def save_model(self, path: str) -> None:
-        with self._reporting():
-            self.work.save(path)
-            self.tell(
-                tr(
-                    "Saved. The file holds the training locations and values, so share it only "
-                    "as you would share them."
-                ),
-                Qgis.MessageLevel.Success,
-            )
-
-    def copy(self, write: Callable[[list[Step], QgsProject], str]) -> None:
-        with self._reporting():
-            QApplication.clipboard().setText(
-                write(sharing.apart(self.jobs.to_copy()), self.project)
-            )
-            self.tell(
-                tr("Copied. The outputs go to the folder that it is run in."),
-                Qgis.MessageLevel.Success,
-            )
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except GnnwrError as error:
-            self.tell(str(error))
-            self._tidy()
-
-    def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Warning) -> None:
-        seconds = 0 if level == Qgis.MessageLevel.Warning else 8  # a problem stays until it is read
-        self.iface.messageBar().pushMessage(TITLE, html.escape(text, quote=False), level, seconds)

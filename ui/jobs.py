@@ -45,6 +45,11 @@ class Jobs:
         state = self.state()
         return [replace(state, data=data) for data in state.data.for_each_target()]
 
+    def has_numbers(self) -> bool:
+        """Whether Run or Redraw would map a number."""
+        plans = [Plan(state, self.project, Path()) for state in self._states()]
+        return any("MEAN" in plan.kind.outputs for plan in (*plans, self.plan()))
+
     def run(self) -> list[Step]:
         return [step for state in self._states() for step in self._run_one(state)]
 

@@ -106,6 +106,11 @@ class MapsPanel(QWidget):
         layout.addStretch()
         self.show_choice(MapChoice())
 
+    def offer(self, has_numbers: bool) -> None:
+        """Classes have no spread."""
+        for name in ("SD", "QUANTILE_BANDS", "EXCEEDANCE"):
+            self.extra[name].setEnabled(has_numbers)
+
     def show_folder(self, chosen: str, beside_project: Path | None) -> None:
         self.folder.blockSignals(True)
         self.folder.setFilePath(chosen)

@@ -34,7 +34,7 @@ def scene_an_unsaved_projects_results_move_beside_it(desktop):
 
 
 def scene_several_targets_are_copied_with_files_of_their_own(desktop):
-    desktop.dock.copy(sharing.as_commands)
+    desktop.dock.menu.copy(sharing.as_commands)
     words = shlex.split(QApplication.clipboard().text())
     assert {"--MODEL=y-model.gnnwr", "--MODEL=a-model.gnnwr", "--MEAN=a-mean.tif"} <= set(words)
     assert "--MODEL=model.gnnwr" not in words
@@ -70,7 +70,7 @@ def scene_a_copy_of_the_project_takes_nothing_from_the_original(desktop):
     shutil.copy(here / "farm.qgz", here / "copy.qgz")
     desktop.project.write(str(here / "saved as.qgz"))
     desktop.project.read(str(here / "copy.qgz"))
-    desktop.dock.forget()
+    desktop.dock.menu.remove()
     desktop.project.write()
     assert sorted((here / "farm_gnnwr").rglob("*.gnnwr")) == before and len(before) == 2
     assert len(names_in(here / "saved as_gnnwr")) == 4

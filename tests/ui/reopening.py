@@ -80,7 +80,7 @@ def scene_the_evidence_needs_no_second_training(desktop):
     assert np.isclose(np.sqrt(np.mean(residuals**2)), dock.description.scores["rmse"], rtol=1e-4)
     assert (read(layers["y: effect of a"])["sig_a"] == 1).all()
     assert (np.diff(results.effects.chart.drawing.line) > 0).all()
-    dock.copy(sharing.as_commands)
+    dock.menu.copy(sharing.as_commands)
     names = [line.split()[2] for line in QApplication.clipboard().text().splitlines()]
     assert names[-2:] == ["deepgnnwr:curves", "deepgnnwr:coefficients"]
 

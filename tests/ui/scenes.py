@@ -1,5 +1,6 @@
 """What a user does in the dock. These run inside the real desktop, in order; see test_dock.py."""
 
+import json
 import runpy
 import shlex
 from dataclasses import replace
@@ -143,7 +144,7 @@ def scene_the_run_can_be_copied(desktop):
 
 def scene_settings_and_model_are_saved_with_the_project(desktop):
     dock, path = desktop.dock, str(desktop.folder / "project.qgz")
-    dock.save_model(str(desktop.folder / "saved.gnnwr"))
+    dock.menu.save(str(desktop.folder / "saved.gnnwr"))
     assert "training locations" in last_message(desktop)
     desktop.project.write(path)
     before = dock.state()
@@ -170,6 +171,17 @@ def scene_settings_of_format_1_open(desktop):
         ["x1"],
         2.5,
     )
+    desktop.project.clear()
+
+
+def scene_settings_of_format_2_open_whole(desktop):
+    saved = (ROOT / "tests/data/dock-format-2.json").read_text()
+    desktop.project.setFileName(str(desktop.folder / "farm.qgz"))
+    desktop.project.writeEntry("deep_gnnwr", "dock", saved)
+    type(desktop.dock.state()).read(desktop.project).write(desktop.project)
+    again = json.loads(desktop.project.readEntry("deep_gnnwr", "dock")[0])
+    for part in ("data", "settings", "maps", "made", "next_steps"):
+        assert json.loads(saved)[part].items() <= again[part].items(), part
     desktop.project.clear()
 
 
@@ -246,6 +258,8 @@ def scene_words_give_a_class_map_from_vector_covariates(desktop):
     desktop.run()
     assert dock.description.covariates == ["unit", "dist_river"]
     assert dock.description.classes == ["unit"] and dock.description.scores["accuracy"] > 0.93
+    desktop.show_tab(dock.maps)
+    assert dock.maps.extra["FADE"].isEnabled() and not dock.maps.extra["SD"].isEnabled()
     made = outputs(desktop)
     legend = made["soil: likeliest class"].renderer().classes()
     assert [each.label for each in legend] == ["Clay", "Peat", "Sand"]
