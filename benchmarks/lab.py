@@ -80,9 +80,20 @@ def lab(bench: Bench) -> None:
 
 
 def farm_fields(bench: Bench) -> None:
-    rows = []
-    for field, target, *peers in pd.read_csv(bench.data / "soda" / "published_rmse.csv").to_numpy():
-        result = bench.measure(farm_field, field, target)
-        ratio = result.get("rmse", np.nan) / min(peers)
-        rows.append([f"{field} {target}", f"{ratio:.2f}", cell(result, "coverage90")])
-    print_table("Farm fields", ["", "RMSE over the best published", "Coverage"], rows)
+    published = pd.read_csv(bench.data / "soda" / "published_rmse.csv")
+    results = pd.DataFrame(bench.measure(farm_field, *task) for task in published.to_numpy()[:, :2])
+    found = results.reindex(columns=["rmse", "coverage90"]).set_index(
+        [published["Dataset"], published["Property"]]
+    )
+    found["rmse"] /= published.iloc[:, 2:].min(axis=1).to_numpy()
+
+    def shown(tasks: pd.DataFrame) -> list[str]:
+        return [f"{ratio:.2f} / {covered:.0%}" for ratio, covered in tasks.to_numpy()]
+
+    rows = [[field, *shown(tasks)] for field, tasks in found.groupby(level=0)]
+    rows.append(["Mean", *shown(found.groupby(level=1).mean())])
+    header = ["", *published["Property"].unique()]
+    print_table("Farm fields: RMSE over the best published / coverage", header, rows)
+    print(
+        f"All {len(found)} tasks: {found['rmse'].mean():.3f} / {found['coverage90'].mean():.1%}\n"
+    )

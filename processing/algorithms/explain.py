@@ -31,6 +31,11 @@ class Explain(LayerOrGrid):
         )
 
     def request(self, run: Run) -> Request:
+        if self.model.description.shares.get("network") == 0:
+            run.progress.note(
+                "This model's predictions leave the network out, so only 'radius' describes them. "
+                "To keep it in, change any of its settings, or choose the thorough preset."
+            )
         return Request("interpretation", {"clusters": run.get("Int", "CLUSTERS")})
 
     def shown(self, columns: list[str]) -> tuple[str, str]:

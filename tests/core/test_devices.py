@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from deep_gnnwr.core import DeepGNNWR
 from deep_gnnwr.core.data.table import Table
 from deep_gnnwr.core.progress import SILENT
+from deep_gnnwr.core.training import planning
 from deep_gnnwr.core.worker.products import PRODUCTS, compute
 from deep_gnnwr.tests.helpers import survey
 
@@ -27,6 +28,10 @@ class SecondDevice(TorchFunctionMode):
         kwargs = dict(kwargs or {})
         if func == T.device.__get__:
             return OTHER if is_away(args[0]) else CPU
+        if func == T.data.__set__:  # how a module moves its parameters
+            args[0].away = is_away(args[1])
+        if func is torch._has_compatible_shallow_copy_type:
+            return True
         tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, T)]
         away, given = any(map(is_away, tensors)), kwargs.pop("device", None)
         if func is T.cpu:
@@ -83,3 +88,24 @@ def test_a_classic_presets_coefficients_stay_on_the_models_device(preset):
         there = coefficients(moved)
     for name, values in coefficients(model).items():
         np.testing.assert_allclose(there[name], values, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("rows", "covariates"), [(90, "ab"), (340, "ab"), (650, "")])
+def test_the_default_trains_and_maps_there_as_it_does_here(rows, covariates, monkeypatch):
+    x, y, coords = survey(rows)
+    cells = np.indices((48, 48)).reshape(2, -1).T * 2.0
+    known, new = (dict(zip(covariates, e.T, strict=False)) for e in (x, np.cos(cells)))
+
+    def mapped():
+        model = DeepGNNWR(steps=3).fit(known or None, y, coords).model_
+        prepare, group = PRODUCTS["predictions"]
+        product = prepare(model, [5], None, True)
+        return model, compute(model, product, group, Table(cells, new), [], SILENT)
+
+    here = mapped()[1]
+    monkeypatch.setattr(planning, "choose_device", lambda *_: OTHER)
+    with SecondDevice():
+        model, there = mapped()
+        assert model.panel.samples.y.device == OTHER
+    for name, values in here.items():
+        np.testing.assert_allclose(there[name], values, rtol=1e-3)
