@@ -18,7 +18,8 @@ from ..numerics.solve import BAND, System
 from .kernel import ELEMENTS, Features, Kernel
 from .patches import Patches
 
-KEPT = 2**24  # values of solved patches: all the wide ones, or those of a row of a map's tiles
+# Solved patches are kept up to either limit: all the wide ones, or the small ones of a few tiles.
+KEPT_VALUES, KEPT_PATCHES = 2**24, 400
 
 
 class Solved(NamedTuple):
@@ -75,7 +76,8 @@ class Systems:
         if missing := sorted(set(numbers) - set(found)):
             solved = self.solve(self.patches.centres.data[missing])
             found |= zip(missing, zip(*solved, strict=True), strict=True)
-            if len(self._kept) * sum(each[0].numel() for each in solved) > KEPT:
+            most = min(KEPT_VALUES / sum(each[0].numel() for each in solved), KEPT_PATCHES)
+            if len(self._kept) > most:
                 self._kept = {}
             self._kept.update(found)
         return Solved(*map(torch.stack, zip(*(found[each] for each in numbers), strict=True)))

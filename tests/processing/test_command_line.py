@@ -2,9 +2,8 @@
 
 import json
 import os
-import shlex
 import subprocess
-from pathlib import Path
+import tempfile
 
 import numpy as np
 import pytest
@@ -15,18 +14,11 @@ from deep_gnnwr.tests.layers import read, read_raster, run, survey_layer
 
 
 def process(*arguments):
-    environment = Path(os.environ["CONDA_PREFIX"]).name
-    command = [
-        "make",
-        "-s",
-        "--no-print-directory",
-        "-C",
-        ROOT,
-        "process",
-        f"ENV={environment}",
-        f"ARGS={shlex.join(arguments)}",
-    ]
-    return subprocess.run(command, capture_output=True, text=True)
+    with tempfile.TemporaryDirectory() as profile:
+        subprocess.run([ROOT / "tools/profile", profile], check=True)
+        variables = os.environ | {"QGIS_CUSTOM_CONFIG_PATH": profile}
+        command = ["qgis_process", *arguments]
+        return subprocess.run(command, env=variables, cwd=profile, capture_output=True, text=True)
 
 
 def results(name, **parameters):

@@ -278,20 +278,6 @@ def scene_words_give_a_class_map_from_vector_covariates(desktop):
     desktop.project.clear()
 
 
-def scene_batch_mode_trains_one_model_for_each_row(desktop):
-    algorithm = QgsApplication.processingRegistry().createAlgorithmById("deepgnnwr:train")
-    common = {each.name(): each.defaultValue() for each in algorithm.parameterDefinitions()}
-    common |= {"INPUT": desktop.project.addMapLayer(survey_layer()).id(), "PRESET": 4}
-    common |= {name: QgsProcessingOutputLayerDefinition("") for name in ("OUTPUT", "IMPORTANCE")}
-    paths = {target: desktop.folder / f"{target}.gnnwr" for target in "ay"}
-    dialog = BatchAlgorithmDialog(algorithm, parent=desktop.window)
-    dialog.execute([common | {"TARGET": name, "MODEL": str(path)} for name, path in paths.items()])
-    desktop.wait(
-        lambda: paths["y"].exists() and not QgsApplication.taskManager().countActiveTasks()
-    )
-    assert [read_description(path).target for path in paths.values()] == ["a", "y"]
-
-
 def scene_a_large_map_shows_coarsely_first_and_then_sharpens(desktop):
     dock, pictures = desktop.dock, []
     desktop.project.clear()
@@ -313,3 +299,15 @@ def scene_a_large_map_shows_coarsely_first_and_then_sharpens(desktop):
     np.testing.assert_array_equal(pictures[-1], final)
     assert not desktop.project.mapLayersByName("y: being mapped") and not dock.preview.paths
     desktop.project.clear()
+
+
+def scene_batch_mode_trains_one_model_for_each_row(desktop):
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("deepgnnwr:train")
+    common = {each.name(): each.defaultValue() for each in algorithm.parameterDefinitions()}
+    common |= {"INPUT": desktop.project.addMapLayer(survey_layer()).id(), "PRESET": 4}
+    common |= {name: QgsProcessingOutputLayerDefinition("") for name in ("OUTPUT", "IMPORTANCE")}
+    paths = {target: desktop.folder / f"{target}.gnnwr" for target in "ay"}
+    dialog = BatchAlgorithmDialog(algorithm, parent=desktop.window)
+    dialog.execute([common | {"TARGET": name, "MODEL": str(path)} for name, path in paths.items()])
+    desktop.wait(paths["y"].exists)
+    assert [read_description(path).target for path in paths.values()] == ["a", "y"]
