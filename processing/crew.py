@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.errors import GnnwrError
+from ..core.errors import GnnwrError, WorkerError
 from ..core.progress import Event, Progress
 from ..core.worker.client import POLL_SECONDS, Worker
 from .engine import interpreter
@@ -32,7 +32,7 @@ class Crew:
     def __init__(self, run: Run, size: int, warm_up: Task) -> None:
         self.run, self.python = run, interpreter.require()
         self.tasks, self.ended = queue.SimpleQueue[Task | None](), threading.Event()
-        self.working, self.others = [interpreter.WORKER], [Worker() for _ in range(size - 1)]
+        self.others = [Worker() for _ in range(size - 1)]
         self.threads = [threading.Thread(target=self._serve, args=(interpreter.WORKER,))]
         self.threads += [
             threading.Thread(target=self._join, args=(e, warm_up)) for e in self.others
@@ -51,7 +51,7 @@ class Crew:
             self._call(worker, warm_up)
         except GnnwrError:
             return  # the rest can do without it
-        self.working.append(worker)
+
         self._serve(worker)
 
     def _serve(self, worker: Worker) -> None:
@@ -59,6 +59,9 @@ class Crew:
             try:
                 task.answer.set_result(self._call(worker, task))
             except Exception as error:
+                if isinstance(error, WorkerError) and worker in self.others:
+                    self.tasks.put(task)  # perhaps memory ran out: the rest go on without it
+                    return
                 task.answer.set_exception(error)
 
     def submit(self, job: str, **arguments: Any) -> Task:

@@ -28,6 +28,11 @@ def path_of(layer: QgsMapLayer) -> str:
     return source_parts(layer).get("path") or ""
 
 
+def side_files(name: str) -> set[str]:
+    """The names under which GDAL and QGIS keep a file's statistics, overviews and journal."""
+    return {name + end for end in (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm")}
+
+
 def with_companions(path: str | Path) -> list[Path]:
     """The file and those that it is read with, such as a Shapefile's table or a VRT's tiles."""
     dataset = open_quietly(path) if Path(path).is_file() else None

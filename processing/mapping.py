@@ -150,12 +150,13 @@ def _by_crew(read: _Reader, request: Request, parts: list[Grid], progress: Progr
 
 
 def _answers(read: _Reader, request: Request, parts: list[Grid]) -> Answers:
-    """Each tile shows how long the rest will take; but the first also waits for the model."""
+    """Each tile shows how long the rest will take; but the first also waits for the model.
+    Nor does an empty one count: the covariates' units are checked on the first that is not."""
     progress, start = read.run.progress, time.monotonic()
     for done, answer in enumerate(_in_turn(read, request, parts, progress), 1):
         yield answer
         left, start = (time.monotonic() - start) * (len(parts) - done), time.monotonic()
-        if done > 1 and left > LONG_SECONDS and not read.area.scheduler:
+        if done > 1 and len(answer[0]) and left > LONG_SECONDS and not read.area.scheduler:
             yield from _by_crew(read, request, parts[done:], progress.part(done / len(parts), 1))
             return
 

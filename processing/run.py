@@ -27,6 +27,7 @@ from ..core.errors import CancelledError, InputError
 from ..core.progress import Event, Progress
 from ..core.storage.atomic import replacing
 from .engine import interpreter
+from .files import side_files
 from .reading.delimited import note_lost_rows
 from .text import tr
 
@@ -161,9 +162,9 @@ def _replacing_with_side_files(path: Path) -> Iterator[Path]:
     with replacing(path) as scratch:
         yield scratch
         written = {each.name for each in scratch.parent.iterdir()}
-    endings = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm")
+
     suffixes = {".shp": (".qix", ".sbn", ".sbx", ".prj", ".qpj"), ".csv": (".csvt",)}
-    names = {path.name + ending for ending in endings}
+    names = side_files(path.name)
     names |= {path.stem + suffix for suffix in suffixes.get(path.suffix.lower(), ())}
     for name in names - written:
         path.with_name(name).unlink(missing_ok=True)

@@ -31,6 +31,7 @@ _ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 class DataPanel(QWidget):
     example_wanted = pyqtSignal()
+    outputs_changed = pyqtSignal(list)
 
     def __init__(self, project: QgsProject) -> None:
         super().__init__()
@@ -120,6 +121,7 @@ class DataPanel(QWidget):
         if (ids := [layer.id() for layer in outputs]) != self._excepted:
             self._excepted = ids
             self.layer.setExceptedLayerList(outputs)
+            self.outputs_changed.emit(outputs)
         self.covariates.setRowCount(0)
         icon = QgsApplication.getThemeIcon("mIconRaster.svg")
         for raster in sorted(layers, key=lambda layer: layer.name().lower()):

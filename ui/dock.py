@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from qgis.PyQt.QtXml import QDomDocument
 
 from ..core.errors import GnnwrError
 from ..core.settings import Settings
@@ -90,6 +91,7 @@ class Dock(QgsDockWidget):
         self.menu.loaded.connect(self._model_loaded)
         self.menu.removed.connect(self._model_removed)
         self.opened.connect(self._warm_up)
+        self.data.outputs_changed.connect(self.maps.leave_out)
         self.data.example_wanted.connect(self.try_example)
         self.data.layer.layerChanged.connect(self._follow_layer)
         for panel in (self.data, self.model, self.maps):
@@ -131,12 +133,13 @@ class Dock(QgsDockWidget):
         choices = self.data.choice(), self.model.values(), self.maps.choice()
         return State(*choices, self.work.made(), self.results.next_steps.choice())
 
-    def _store(self) -> None:
+    def _store(self, document: QDomDocument) -> None:
         """QGIS calls this before it writes the layers, so they can still move."""
-        self.preview.remove()
+        self.preview.leave_out_of(document)
         with self.messages.reporting():
             self.work.gather()
-        self.state().write(self.project)
+        if self.work.outcomes or not self._unread:  # or a newer release's record would be lost
+            self.state().write(self.project)
 
     def _saved(self) -> None:
         self.work.saved()
@@ -155,7 +158,8 @@ class Dock(QgsDockWidget):
         self.inspector.runner.cancel()
         self.work.open(Made())
         with self.messages.reporting():
-            state = State.read(self.project)
+            self._unread = True
+            state, self._unread = State.read(self.project), False
             self.data.show_choice(state.data)
             self.model.show_values(state.settings)
             self.maps.show_choice(state.maps)

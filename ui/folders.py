@@ -22,6 +22,7 @@ from qgis.core import (
 )
 
 from ..core.errors import GnnwrError
+from ..processing.files import path_of, side_files
 from ..processing.text import tr
 
 LONGEST_NAME = 40  # characters, to stay well inside Windows's limit for a path
@@ -32,8 +33,7 @@ def file_name(text: str) -> str:
 
 
 def file_of(layer: QgsMapLayer) -> Path:
-    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    return Path(parts.get("path") or "")
+    return Path(path_of(layer))
 
 
 def _repoint(layer: QgsMapLayer, file: Path) -> None:
@@ -104,9 +104,8 @@ class Folders:
             names = self.files.pop(folder)
             if folder not in self._borrowed:
                 with suppress(OSError):
-                    for file in folder.iterdir():
-                        if file.name.startswith(tuple(names)):  # with its side files
-                            file.unlink()
+                    for name in set(names).union(*map(side_files, names)):
+                        (folder / name).unlink(missing_ok=True)
                     folder.rmdir()
 
     def gather(self, paths: Iterable[str], moved: dict[Path, Path]) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from ..core.errors import GnnwrError
+from ..processing.text import tr
 from .follow_ups import FOLLOW_UPS, RESIDUALS, residual_layers
 from .map_group import remove_outputs, replace_outputs
 from .outputs import output_layers
@@ -39,7 +41,9 @@ class Jobs:
     def _as_trained(self, folder: Path) -> Plan:
         model = self.work.opened()
         state = State(model.outcome.data, asdict(model.description.settings))
-        return Plan(state, self.project, folder)
+        if (plan := Plan(state, self.project, folder)).selection != model.outcome.selection:
+            raise GnnwrError(tr("Select the features that the model was trained on, or run again."))
+        return plan
 
     def _states(self) -> list[State]:
         state = self.state()
@@ -60,15 +64,25 @@ class Jobs:
         plan = Plan(state, self.project, folders[1], str(folders[0] / "model.gnnwr"))
         training, mapping = plan.training(), plan.mapping()
 
-        def keep(_: object) -> None:
-            files = {MODEL: plan.model, RESIDUALS: training.parameters["OUTPUT"]}
-            name = work.name_for(state.data)
-            work.keep(name, Outcome(files, state.data))
+        files = {MODEL: plan.model, RESIDUALS: training.parameters["OUTPUT"]}
+        outcome, name = (
+            Outcome(files, state.data, selection=plan.selection),
+            work.name_for(state.data),
+        )
+
+        def keep_the_model(_: object) -> None:
+            if work.outcomes.get(name) is not outcome:
+                work.keep(name, outcome)
+
+        def keep(results: object) -> None:
+            keep_the_model(results)
             remove_outputs(self.project, name)
             self._show_maps(plan, mapping)
             work.folders.finish(folders)
             self.changed()
 
+        # With no earlier run to replace, the model outlasts a map that fails or is cancelled.
+        training.then = None if name in work.outcomes else keep_the_model
         mapping[-1].then = keep
         return [training, *mapping]
 

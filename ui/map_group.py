@@ -34,9 +34,7 @@ def _groups(project: QgsProject) -> list[QgsLayerTreeGroup]:
 
 
 def _found(project: QgsProject, name: str) -> QgsLayerTreeGroup | None:
-    """A group of release 0.1.0 has no name of its own, and goes to whichever target runs next."""
-    named = {each.customProperty(_NAME) or "": each for each in _groups(project)}
-    return named.get(name, named.get(""))
+    return next((each for each in _groups(project) if each.customProperty(_NAME) == name), None)
 
 
 def _group(
@@ -87,7 +85,7 @@ def remove_group(project: QgsProject, name: str) -> None:
 def bring_forward(project: QgsProject, name: str) -> None:
     """The maps of two targets would cover each other."""
     for group in _groups(project):
-        group.setItemVisibilityChecked(shown := group.customProperty(_NAME, name) == name)
+        group.setItemVisibilityChecked(shown := group.customProperty(_NAME) == name)
         group.setExpanded(shown)
 
 

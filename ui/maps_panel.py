@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import Qgis, QgsProject
+from qgis.core import Qgis, QgsMapLayer, QgsProject
 from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
@@ -105,6 +105,11 @@ class MapsPanel(QWidget):
             layout.addWidget(widget)
         layout.addStretch()
         self.show_choice(MapChoice())
+
+    def leave_out(self, outputs: list[QgsMapLayer]) -> None:
+        """A run would remove them while it still needs them."""
+        for box in (self.mask, self.places):
+            box.setExceptedLayerList(outputs)
 
     def offer(self, has_numbers: bool) -> None:
         """Classes have no spread."""

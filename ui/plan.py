@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from ..core.kinds import KINDS, Kind
 from ..core.naming import match_names
 from ..core.settings import Settings
 from ..core.storage.description import Description
+from ..processing.algorithms.predict import parse_quantiles
 from ..processing.options import as_parameters
 from ..processing.reading.bands import possible_names
 from ..processing.reading.features import as_column
@@ -116,6 +118,13 @@ class Plan:
         data = self.state.data
         selected = data.selected_only and self.layer and self.layer.selectedFeatureCount()
         return QgsProcessingFeatureSourceDefinition(data.layer, True) if selected else data.layer
+
+    @property
+    def selection(self) -> int:
+        """A checksum of the selected features, if only those are used."""
+        if self.layer is None or not self.state.data.selected_only:
+            return 0
+        return zlib.crc32(np.sort(self.layer.selectedFeatureIds()).astype("<i8").tobytes())
 
     def training(self) -> Step:
         data = self.state.data
@@ -252,6 +261,7 @@ class Plan:
             "QUANTILES": maps.quantiles if "QUANTILE_BANDS" in surfaces else None,
             "THRESHOLD": maps.threshold if "EXCEEDANCE" in surfaces else None,
         }
+        parse_quantiles(str(summaries["QUANTILES"] or ""))  # a slip must not wait for the training
         places = self.mapped
         if self.features is not None:
             outputs = {

@@ -6,6 +6,7 @@ import uuid
 
 from osgeo import gdal
 from qgis.core import Qgis, QgsProject, QgsRasterLayer
+from qgis.PyQt.QtXml import QDomDocument
 
 from ..processing.writing.loading import apply_style
 from ..processing.writing.preview import Picture
@@ -36,12 +37,21 @@ class PreviewLayer:
         if layer is None:
             layer = QgsRasterLayer(self.paths[-1], picture.title)
             self.layer_id = layer.id()
-            apply_style(layer, picture.style, None)
+
             add_over_outputs(self.project, layer)
         else:
             layer.setDataSource(self.paths[-1], layer.name(), "gdal")
-            layer.triggerRepaint()
+        apply_style(layer, picture.style, None)
         self._free(keep=2)  # the canvas may still be drawing the last one
+
+    def leave_out_of(self, document: QDomDocument) -> None:
+        """Of a project that is being saved. Its tree is written already, but not its layers."""
+        for tag in ("layer-tree-layer", "layer"):
+            nodes = document.elementsByTagName(tag)
+            for node in [nodes.item(number).toElement() for number in range(nodes.count())]:
+                if self.layer_id and node.attribute("id") == self.layer_id:
+                    node.parentNode().removeChild(node)
+        self.remove()
 
     def remove(self) -> None:
         if self.project.mapLayer(self.layer_id) is not None:

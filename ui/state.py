@@ -87,6 +87,7 @@ class Outcome:
     notes: dict[str, list[str]] = field(default_factory=dict)  # by job: of its last run
     results: dict[str, dict[str, Any]] = field(default_factory=dict)  # likewise, without paths
     trials: list[Trial] = field(default_factory=list)  # of this target; its own comes last
+    selection: int = 0  # a checksum of the features that were selected for training, if any
 
     @property
     def model(self) -> str:

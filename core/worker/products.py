@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -28,16 +28,16 @@ Product = Callable[[Query], Columns]
 
 def _predictions(
     model: Model,
-    quantiles: list[float],
-    threshold: float | None,
-    applicability: bool,
+    quantiles: Sequence[float] = (),
+    threshold: float | None = None,
+    applicability: bool = False,
     of_rate: bool = False,
 ) -> Product:
     judge = Applicability(model) if applicability else None
 
     def product(query: Query) -> Columns:
         predicted = model.distribution(query)
-        columns = model.blend.target.columns(predicted, quantiles, threshold)
+        columns = model.blend.target.columns(predicted, list(quantiles), threshold)
         if of_rate and threshold is not None:
             columns["p_exceed"] = predicted.underlying().exceedance(threshold)
         if "exposure" in model.encoding.extras:

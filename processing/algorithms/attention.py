@@ -56,7 +56,7 @@ class Attention(Algorithm):
     unlike. 'rank' is 1 for the heaviest, and the style draws only the first five. 'query_id' and
     'sample_id' are feature ids, 'distance' is in metres, and 'value' is the sample's target.
 
-    Without a layer of places, it takes a few cells of the map that 'Predict a raster' would make.
+    Without a layer of places, it takes a few cells of the map that 'Predict rasters' would make.
     """
 
     title, section = "Attention weights", "explain"

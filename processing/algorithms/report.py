@@ -28,7 +28,7 @@ from ..writing.class_styles import colour_of
 CELLS = 30_000  # about what a map half a page wide can show
 DETAIL = 2000  # outlines are simplified to this share of the map, which is under a printed dot
 DRAWN = ("pred_mean", "pred_sd", CLASS, CONFIDENCE)
-REQUEST = Request("predictions", {"quantiles": [], "threshold": None, "applicability": False})
+REQUEST = Request("predictions")
 
 
 def _drawn(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -129,9 +129,9 @@ class Zones(Algorithm):
         areas = grid.areas(self.area.context).reshape(in_mask.shape) / HECTARE
         if self.model:
             check_covariates(self.model, run)
-            options: dict[str, Any] = {"quantiles": [], "threshold": None, "applicability": False}
+
             progress = run.progress.part(0.1, 0.4, "Predicting")
-            mean = self._ask(run, points, Request("predictions", options), progress)["pred_mean"]
+            mean = self._ask(run, points, Request("predictions"), progress)["pred_mean"]
             maps = maps or {self.model.description.target: mean}
         stack = np.full((len(maps), *in_mask.shape), np.nan)
         stack[:, in_mask] = list(maps.values())

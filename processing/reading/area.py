@@ -26,7 +26,7 @@ from ...core.errors import InputError
 from ..algorithm import Algorithm
 from ..options import DOUBLE
 from ..run import Run
-from .coordinates import Crs, turns_towards
+from .coordinates import Crs, turns_towards, unwrapped
 from .datums import transformed
 from .features import iterate
 from .grid import Grid, Outline
@@ -218,9 +218,8 @@ class Area:
         points = transformed(lattice, source, target, self.context)
         if np.isnan(points).any():
             return EVERYWHERE
-        if target.isGeographic():  # it may lie across 180°
-            lon = points[:, 0]
-            points[:, 0] = min(lon, lon % 360, key=lambda each: np.ptp(each).round(6))
+        if target.isGeographic():
+            points[:, 0] = unwrapped(points[:, 0])
         return (*points.min(0).tolist(), *points.max(0).tolist())
 
 

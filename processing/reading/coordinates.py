@@ -24,6 +24,11 @@ def lon_lat() -> Crs:
     return Crs("EPSG:4326")
 
 
+def unwrapped(longitudes: np.ndarray) -> np.ndarray:
+    """From 0° to 360°, if that brings places on both sides of 180° together."""
+    return min(longitudes, longitudes % 360, key=lambda each: np.ptp(each).round(6))
+
+
 def turns_towards(longitude: np.ndarray | float, middle: np.ndarray | float) -> np.ndarray:
     """The multiple of 360° that brings a longitude nearest to `middle`."""
     return 360 * np.round((middle - longitude) / 360)

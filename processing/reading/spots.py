@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.data.columns import are_gaps
 from ...core.data.table import Table
 from ...core.progress import Progress
 from .area import Area
 from .features import batches
 from .model import ModelInputs, Places
+from .sites import sites_at
 
 PROBED = 40_000  # cells, enough to find a narrow mask within its box
 
@@ -46,16 +46,11 @@ def of_map(model: ModelInputs, area: Area, most: int, progress: Progress) -> Spo
     across, down = (min(step, cells - 1 + cells % 2) for cells in (fine.width, fine.height))
     grid = replace(fine, dx=fine.dx * across, dy=fine.dy * down)
     grid = grid.window(0, 0, fine.width // across, fine.height // down)
-    points = grid.centres()[area.mask.contains(grid) if area.mask else slice(None)]
-    points = points[np.abs(points[:, 1]) <= (90 if grid.crs.isGeographic() else np.inf)]
-    sampled = model.sample(points, grid.crs, progress)
-    gaps = [are_gaps(values) for values in sampled.values() if not area.fills_gaps]
-    rows = np.flatnonzero(~np.any([np.zeros(len(points), dtype=bool), *gaps], 0))
-    rows = rows[_some(len(rows), most)]
-    if not len(rows):
+    points = grid.centres()[area.cells_of(grid)]
+    sites = sites_at(model, points, grid.crs, area.fills_gaps, progress)
+    if not len(rows := _some(len(sites.points), most)):
         progress.note("The map has no cells: the rasters have no data there, or the mask is empty.")
-    table = model.table(points[rows], grid.crs, {n: cells[rows] for n, cells in sampled.items()})
-    return Spots(np.arange(len(rows)) + 1, points[rows], table)
+    return Spots(np.arange(len(rows)) + 1, sites.points[rows], sites.table.take(rows))
 
 
 def spread_out(points: np.ndarray, count: int) -> np.ndarray:

@@ -31,7 +31,7 @@ from ..algorithm import Algorithm
 from ..options import add_option, read_settings
 from ..run import Run
 from .bands import named_classes
-from .coordinates import Frame
+from .coordinates import Frame, unwrapped
 from .features import columns_of, find_field, iterate, read_all, read_lines, require_geometry
 from .rasters import distinct_names, listed, sample_all, take_rasters
 from .vectors import VectorCovariates, add_vectors
@@ -257,9 +257,7 @@ class TrainingInputs:
         for name, classes in self.class_names.items():
             covariates[name] = named_classes(covariates[name], classes)
         if crs.isGeographic() and len(located):
-            located[:, 0] = min(
-                located[:, 0], located[:, 0] % 360, key=lambda lon: np.ptp(lon).round(6)
-            )
+            located[:, 0] = unwrapped(located[:, 0])
         extent = [*located.min(0), *located.max(0)] if len(located) else []
         layer_crs, frame_crs = (
             each.toWkt(Qgis.CrsWktVariant.Preferred) for each in (crs, frame.crs)

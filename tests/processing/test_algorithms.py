@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-import time
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -364,24 +364,32 @@ def test_the_self_check_names_the_versions_and_the_device():
     assert re.search(r"QGIS \d.*torch \d", results["VERSIONS"]) and results["DEVICE"]
 
 
-def test_several_processes_draw_the_same_map_and_then_end(tmp_path, monkeypatch):
+@pytest.mark.parametrize("one_dies", [False, True])
+def test_several_processes_draw_the_same_map_and_then_end(one_dies, tmp_path, monkeypatch):
     def mapped(name):
         area = {"MODEL": model, "CELL_SIZE": 1, "MEAN": str(tmp_path / name)}
         return read_raster(run("predictraster", **area)["MEAN"])
 
-    def crew_of_two(run, size, *arguments, **keywords):
-        crews.append(crew := Crew(run, 2, *arguments, **keywords))
-        while len(crew.working) < 2:  # so that the second takes part in so short a map
-            time.sleep(0.05)
-        crew.pid = crew.others[0].pid
-        return crew
+    class OfTwo(Crew):
+        def __init__(self, run, size, warm_up):
+            super().__init__(run, 2, warm_up)
+            assert joined.wait(120)  # so that the second takes part in so short a map
 
-    model, crews = train(survey_layer(), PRESET=KRIGING)["MODEL"], []
+        def _call(self, worker, task):
+            if worker in self.others and joined.is_set():
+                pids.append(worker.pid)
+                if one_dies:
+                    threading.Timer(0.01, psutil.Process(worker.pid).kill).start()
+            answer = super()._call(worker, task)
+            joined.set()
+            return answer
+
+    model, joined, pids = train(survey_layer(), PRESET=KRIGING)["MODEL"], threading.Event(), []
     alone = mapped("alone.tif")
     monkeypatch.setattr(mapping, "LONG_SECONDS", 0)
-    monkeypatch.setattr(mapping, "Crew", crew_of_two)
+    monkeypatch.setattr(mapping, "Crew", OfTwo)
     np.testing.assert_allclose(mapped("shared.tif"), alone, rtol=1e-6)
-    assert not psutil.pid_exists(crews[0].pid)
+    assert pids and not any(map(psutil.pid_exists, pids))
 
     # The step across a border between tiles is like those on its two sides, or next to nothing.
     steps, border = np.abs(np.diff(alone)).mean(0), np.arange(1, 5) * mapping.TILE - 1

@@ -1,5 +1,6 @@
 """What can go wrong in the dock. These run inside the real desktop, in order."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from deep_gnnwr.tests.layers import (
     write_raster,
 )
 from deep_gnnwr.tests.ui.acts import (
+    finish,
     inspect,
     last_message,
     only_group,
@@ -140,6 +142,64 @@ def scene_cancelling_removing_the_layer_or_closing_stops_the_run(desktop):
         stop(start_a_long_run(desktop))
         desktop.wait(lambda: not desktop.dock.runner.busy, seconds=20)
         assert not desktop.project.layerTreeRoot().findGroups()
+
+
+def scene_a_first_model_outlasts_its_failed_map(desktop):
+    dock = desktop.dock
+    desktop.project.clear()
+    dock.maps.constants.setText("nonsense")
+    run_fast(desktop, survey_layer())
+    assert "nonsense" in last_message(desktop) and dock.description.target == "y"
+    dock.maps.constants.clear()
+    dock.redraw()
+    finish(desktop)
+    assert outputs(desktop)["y: predicted mean"].isValid() and len(dock.work.outcome.trials) == 1
+    assert dock.maps.places.count() == 2  # the samples' area and the samples, but no output
+
+
+def scene_a_users_backup_among_the_results_is_never_deleted(desktop):
+    model = Path(desktop.dock.work.outcome.model)
+    (backup := model.with_name("model.gnnwr.bak")).write_bytes(model.read_bytes())
+    desktop.run()
+    assert backup.exists() and not model.exists()
+
+
+def scene_a_project_saved_in_mid_map_holds_no_preview(desktop):
+    dock, path = desktop.dock, desktop.folder / "busy.qgs"
+    dock.maps.cell_size.setValue(0.2)
+    dock.redraw()
+    desktop.wait(lambda: dock.preview.layer_id)
+    key = dock.preview.layer_id
+    assert desktop.project.write(str(path))
+    dock.runner.cancel()
+    finish(desktop)
+    assert not re.findall(f"<(?!legendlayerfile|item)[^<]*{key}", path.read_text())
+    assert desktop.project.read(str(path))
+    assert all(node.layer() for node in desktop.project.layerTreeRoot().findLayers())
+    desktop.project.clear()
+
+
+def scene_a_newer_releases_settings_outlast_a_save(desktop):
+    project, path = desktop.project, str(desktop.folder / "newer.qgs")
+    project.write(path)
+    text = Path(path).read_text()
+    Path(path).write_text(re.sub(r'(version(?:"|&quot;): )\d+', r"\g<1>99", text))
+    assert project.read(path) and "newer Deep GNNWR" in last_message(desktop)
+    project.write()
+    assert '"version": 99' in project.readEntry("deep_gnnwr", "dock")[0]
+    project.clear()
+
+
+def scene_methods_are_not_compared_on_another_selection(desktop):
+    layer = desktop.project.addMapLayer(survey_layer())
+    layer.selectByIds(list(range(1, 41)))
+    desktop.dock.data.layer.setLayer(layer)
+    desktop.dock.data.selected_only.setChecked(True)
+    run_fast(desktop, layer)
+    layer.selectByIds(list(range(2, 42)))
+    desktop.dock.follow_up("comparison")
+    assert "trained on" in last_message(desktop) and not desktop.dock.runner.busy
+    desktop.project.clear()
 
 
 def scene_unloading_in_mid_run_leaves_nothing_behind(desktop):
