@@ -239,7 +239,7 @@ class Settings:
     def asks_for_network(self) -> bool:
         """Whoever sets the network up wants to see its effect, however small that is."""
         own = (name for name, spec in OPTIONS.items() if spec.section in (*PATHWAYS, "weights"))
-        changed = any(getattr(self, e) != getattr(Settings, e) for e in (*own, "alpha", "steps"))
+        changed = any(getattr(self, e) != getattr(Settings, e) for e in (*own, *NETWORK_EXPERT))
         return changed or self.recipe.networks > 1 or KINDS[self.distribution].needs_network
 
     @property
@@ -250,6 +250,7 @@ class Settings:
 
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+NETWORK_EXPERT = ("alpha", "steps")  # the expert options that only the network reads
 # A pathway is a switch that heads a section of its own name.
 PATHWAYS = [name for name, spec in OPTIONS.items() if spec.section == name]
 

@@ -28,7 +28,7 @@ def at_samples(model: Model, rows: np.ndarray) -> Query:
     """As new places, which may draw on the sample that lies there."""
     points = model.panel.samples.points[rows]
     new = {"site": torch.full_like(points.site, -1), "noise": torch.ones_like(points.noise)}
-    return model.queries.of_points(replace(points, **new), None)
+    return model.queries.of_points(replace(points, **new, error=None), None)
 
 
 def typical_rows(model: Model, count: int) -> np.ndarray:

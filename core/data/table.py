@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -34,9 +34,6 @@ class Table:
             {name: values[rows] for name, values in self.extras.items()},
             *(None if each is None else each[rows] for each in (self.ids, self.lon_lat)),
         )
-
-    def with_column(self, name: str, values: np.ndarray) -> Table:
-        return replace(self, columns={**self.columns, name: values})
 
 
 @sent("Context")

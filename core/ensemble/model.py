@@ -59,6 +59,7 @@ class Model:
         return replace(self, panel=replace(self.panel, samples=self.panel.samples.to(device)))
 
     def query(self, table: Table, progress: Progress = SILENT) -> Query:
+        self.panel.predictors  # noqa: B018 (bound here, before threads would race to do it)
         return self.queries.of_table(table, progress)
 
     def estimates(self, query: Query, shaped: bool = False) -> Estimate:

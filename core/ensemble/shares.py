@@ -35,15 +35,15 @@ def with_optimism(errors: np.ndarray, stopped_early: np.ndarray) -> np.ndarray:
     return errors * np.sqrt(1 + OPTIMISM * stopped_early / len(errors))
 
 
-def fit_shares(errors: np.ndarray, weight: np.ndarray, always: np.ndarray) -> np.ndarray:
-    """Non-negative shares that sum to 1, from (rows, members) errors.
+def fit_shares(errors: np.ndarray, weight: np.ndarray, always: np.ndarray, rows: int) -> np.ndarray:
+    """Non-negative shares that sum to 1, from the members' errors on some of a table's `rows`.
 
     The best shares on a few rows are noisy, so they are averaged over Bayesian bootstrap weights.
     A member that adds next to nothing is dropped, which saves its time, unless it is `always` kept.
     """
     rng, count = np.random.default_rng(0), errors.shape[1]
     total = np.zeros(count)
-    pull = (TINY_SHRINKAGE if len(errors) <= TINY_TABLE else SHRINKAGE) / len(errors)
+    pull = (TINY_SHRINKAGE if rows <= TINY_TABLE else SHRINKAGE) / len(errors)
     for _ in range(REPLICATES):
         products = errors.T @ (errors * (weight * rng.gamma(0.5, size=len(errors)))[:, None])
         products /= products.diagonal().mean() + TINY

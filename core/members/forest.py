@@ -25,6 +25,7 @@ def forest(samples: Samples, scale: Scale, rng: np.random.Generator) -> Trend:
     for _ in range(DEPTH):
         column = rng.integers(len(position), size=(TREES, DRAWN))
         edge = position[column, rng.integers(len(z), size=(2, TREES, DRAWN))].mean(0)
+        edge += 0.5  # half a ramp, so that the rows that are tied there lie wholly on its left
         split = 2 * leaf[:, None] + (position[column] > edge[..., None])
         inside = split[..., None, :] == np.arange(2 * values.shape[1])[:, None]
         left = weight * (z - level - np.take_along_axis(values, leaf, 1))

@@ -18,7 +18,7 @@ LISTED = 12  # covariates or classes; a spectrum's thousand bands would bury the
 SLIGHT = 0.005  # a member's share that would read as 0%
 MEMBERS = {
     "network": "a geographically neural network weighted regression",
-    "trees with kriging": "boosted trees with kriged residuals",
+    "trees with kriging": "trees with kriged residuals",
     "GWR": "geographically weighted regression (GWR)",
     "multiscale GWR": "multiscale geographically weighted regression (MGWR)",
 }

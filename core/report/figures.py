@@ -95,3 +95,7 @@ def residual_map(evaluation: Evaluation, sheet: Sheet | None = None) -> str:
     axes.set(xlabel="Longitude" if geographic else "x", ylabel="Latitude" if geographic else "y")
     axes.figure.colorbar(dots, label="Observed minus predicted", extend="both")
     return address(axes)
+
+
+def reliability(curve: CalibrationCurve) -> str:
+    return against_stated(curve, "Stated probability (%)", "Came true (%)", "o")

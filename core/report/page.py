@@ -13,14 +13,14 @@ from ..analysis.methods import METHODS, OURS
 from ..analysis.ratios import MEASURES
 from ..numerics import TINY
 from ..readable import readable
-from ..settings import OPTIONS, sections
+from ..settings import NETWORK_EXPERT, OPTIONS, sections
 from ..versions import versions
-from . import account, class_figures, figures
+from . import account, figures
 from .evidence import evidence
 from .maps import maps
 from .sheet import Sheet
 
-OF_THE_NETWORK = ("network", "blend", "steps")  # a classic preset ignores these
+OF_THE_NETWORK = ("network", "blend", *NETWORK_EXPERT)  # a classic preset ignores these
 
 
 def _settings(evaluation: Evaluation) -> dict[str, object]:
@@ -67,7 +67,6 @@ def write_report(path: str, evaluation: Evaluation, sheet: Sheet | None = None) 
         best={key: min(each[key] for each in scores.values()) for key in errors},
         losh=np.quantile(evaluation.losh, [0.05, 0.95]),
         figures=figures,
-        class_figures=class_figures,
         residual_map=figures.residual_map(evaluation, sheet),
         sheet=sheet,
         maps=maps(sheet, evaluation.description) if sheet else [],

@@ -148,7 +148,7 @@ def calibrate(
     lean = with_idle_standing_by(plan, roster, near)
     best = calibrated(lean)
     # A network that does nothing for the mean may still know the spread or the shape.
-    shaping = [replace(each, standby=False) if each.shapes else each for each in lean]
+    shaping = [replace(each, standby=False, always=True) if each.shapes else each for each in lean]
     if any(each.shapes and each.standby for each in lean):
         other, rows = calibrated(shaping), evenly(len(near), CALIBRATED)
         without, with_it = (

@@ -27,6 +27,7 @@ class Contest:
     weights: np.ndarray
     competing: np.ndarray
     always: np.ndarray
+    table_rows: int
 
     @classmethod
     def of(
@@ -40,11 +41,14 @@ class Contest:
         weights = array(rows.weight / rows.samples.points.noise)
         if not plan.target.bounded_errors:
             weights = weights * row_weights(errors[:, competing], array(sds)[:, competing])
-        return cls(errors, weights, competing, np.array([each.always for each in roster]))
+        always = np.array([each.always for each in roster])
+        return cls(errors, weights, competing, always, len(plan.samples))
 
     def shares(self, among: np.ndarray) -> np.ndarray:
         shares = np.zeros(len(among))
-        shares[among] = fit_shares(self.errors[:, among], self.weights, self.always[among])
+        shares[among] = fit_shares(
+            self.errors[:, among], self.weights, self.always[among], self.table_rows
+        )
         return shares
 
     def blended_errors(self, among: np.ndarray) -> np.ndarray:

@@ -20,12 +20,13 @@ from ..numerics.priors import Prior, Priors, most_probable
 from ..numerics.ridge import ridge
 from ..sizes import CALIBRATED
 from ..targets.classes import Classes
+from .evidence import ROWS_PER_SITE
 from .fitting import Fit
 from .holding_out import Fold
 from .survey import Survey
 
 PARTS = 4  # a row's vote is calibrated on the other three
-ROWS_PER_SITE = 10  # more at one site tell no more about a new one
+
 FLOOR = 0.05  # where a rough probability starts to bend, for a class that holds all the rows
 FEW_CLASSES = 20  # the commonest say well enough which covariates matter
 

@@ -5,8 +5,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from deep_gnnwr.core import DeepGNNWR
+from deep_gnnwr.core.analysis.reference import at_samples
 from deep_gnnwr.core.data.lab import without_signs
 from deep_gnnwr.core.errors import InputError
+from deep_gnnwr.tests.helpers import survey
 
 SAMPLES = 400
 
@@ -81,3 +83,11 @@ def test_bad_lab_data_is_refused_with_its_cause(y, settings, extras, message):
     coords = np.random.default_rng(0).random((40, 2))
     with pytest.raises(InputError, match=message):
         DeepGNNWR("fast", **settings).fit(None, list(y), coords, **extras)
+
+
+def test_the_samples_stand_for_new_places_whatever_their_own_errors():
+    x, y, coords = survey(60)
+    skewed = 1000 * np.exp(y / y.std())
+    model = DeepGNNWR("kriging", target_scale="log").fit(x, skewed, coords, error=skewed / 10)
+    there = model.model_.mean(at_samples(model.model_, np.arange(60)))
+    np.testing.assert_allclose(there, model.predict(x, coords)[model.model_.ids], rtol=1e-4)

@@ -132,6 +132,15 @@ def test_a_network_that_only_knows_the_shape_is_kept():
     assert DeepGNNWR().fit(None, y, coords).description_.shares["network"] > 0
 
 
+def test_a_tiny_tables_forest_gives_a_rare_class_its_whole_effect():
+    rng = np.random.default_rng(0)
+    coords, x = rng.uniform(0, 1000, (80, 2)), (np.arange(80) < 10)[:, None] * 1.0
+    model = DeepGNNWR(target_scale="plain").fit(x, 2 * x[:, 0] + rng.normal(0, 0.1, 80), coords)
+    (trend,) = (e.trend for e in model.model_.panel.members if e.name == "trees with kriging")
+    without, with_it = trend.scale.inverse(trend(model.query([[0], [1]], coords[:2]).points))
+    assert with_it - without == pytest.approx(2, abs=0.1)
+
+
 def test_a_tiny_table_gets_a_forest_that_finds_a_threshold():
     rng = np.random.default_rng(0)
     coords, x = rng.uniform(0, 1000, (460, 2)), rng.normal(size=(460, 3))

@@ -50,7 +50,8 @@ class LocalKernel(nn.Module):
             return (similar * both).add_(space).mul(near).add_(similar * alike)
 
         slopes = nn.functional.pad(x * (scales[1] / 2), (1, 0), value=CONSTANT**0.5)
-        kernel = terms(*(squared_distances(each, each, each.dtype) for each in (position, traits)))
+        exact = position.double()  # or with many axes, rounding would swamp the root's gradient
+        kernel = terms(*(squared_distances(each, each, traits.dtype) for each in (exact, traits)))
         kernel = kernel.baddbmm_(slopes, slopes.mT)
         cross = terms(*((each * each).sum(-1) + 1e-8 for each in (position, traits))) + CONSTANT
         return kernel, cross, space + alike + both + CONSTANT
