@@ -174,6 +174,12 @@ def scene_settings_of_format_1_open(desktop):
     desktop.project.clear()
 
 
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return whole == part
+
+
 def scene_settings_of_format_2_open_whole(desktop):
     saved = (ROOT / "tests/data/dock-format-2.json").read_text()
     desktop.project.setFileName(str(desktop.folder / "farm.qgz"))
@@ -181,7 +187,7 @@ def scene_settings_of_format_2_open_whole(desktop):
     type(desktop.dock.state()).read(desktop.project).write(desktop.project)
     again = json.loads(desktop.project.readEntry("deep_gnnwr", "dock")[0])
     for part in ("data", "settings", "maps", "made", "next_steps"):
-        assert json.loads(saved)[part].items() <= again[part].items(), part
+        assert holds(again[part], json.loads(saved)[part]), part
     desktop.project.clear()
 
 
