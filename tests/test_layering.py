@@ -70,6 +70,13 @@ def test_the_qgis_side_loads_none_of_the_engines_packages():
     )
 
 
+def test_the_worker_starts_without_the_packages_that_few_jobs_need():
+    script = "import sys, deep_gnnwr.core.worker.server; print(*sys.modules)"
+    assert not {"scipy.stats", "sklearn", "matplotlib", "pandas"} & set(
+        run(sys.executable, "-P", "-c", script).split()
+    )
+
+
 def qt5_only(source):
     """Enum members reached without their enum's name, and calls that Qt6 has dropped."""
     nodes = list(ast.walk(ast.parse(source)))

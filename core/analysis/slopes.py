@@ -19,7 +19,7 @@ from ..numerics import TINY
 from ..numerics.chunks import evenly
 from .contrasts import Contrast, Errors
 from .reference import at_samples
-from .terms import Term
+from .terms import Term, contrasts_of
 from .variation import DEGREES, TESTED_AT, Surfaces, Variation, independent_tests
 
 OWN_DEGREE = 5  # of the curve that a slope may follow in its own covariate
@@ -85,11 +85,12 @@ class Slopes:
     ) -> Iterator[tuple[int, Term | None, Contrast]]:
         """For each column but the `settled` ones. The intercept needs all, and comes last."""
         rest = Contrast.of_mean(self.model, query) if self.intercept and 0 not in settled else None
-        for column, term in enumerate(self.terms, self.intercept):
-            if rest or column not in settled:
-                contrast = term.contrast(self.model, query)
-                rest = rest and rest - contrast.times(term.value(query.points))
-                yield column, term, contrast
+        numbered = enumerate(self.terms, self.intercept)
+        terms = {column: term for column, term in numbered if rest or column not in settled}
+        contrasts = contrasts_of(list(terms.values()), self.model, query)
+        for (column, term), contrast in zip(terms.items(), contrasts, strict=True):
+            rest = rest and rest - contrast.times(term.value(query.points))
+            yield column, term, contrast
         if rest:
             yield 0, None, rest
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -40,11 +42,6 @@ class Term:
         unknown = points.codes.clone()
         unknown[:, self.column] = 0
         return replace(points, codes=unknown), points, np.ones(len(points))
-
-    def contrast(self, model: Model, query: Query) -> Contrast:
-        *ends, span = self.ends(model, query.points)
-        below, above = (Contrast.of_mean(model, replace(query, points=end)) for end in ends)
-        return (above - below).times(1 / span)
 
 
 @dataclass(frozen=True)
@@ -110,6 +107,16 @@ def terms_of(model: Model) -> list[Term]:
                 (own,) = whole_names([f"{name}_{label}"], taken).values()
                 terms += [Level(own, name, column, span, reference)] * (column != reference)
     return terms
+
+
+def contrasts_of(terms: list[Term], model: Model, query: Query) -> Iterator[Contrast]:
+    """Each term's effect. The classes of one covariate share their lower end."""
+    for _, together in groupby(terms, lambda term: term.covariate):
+        below = None
+        for term in together:
+            low, high, span = term.ends(model, query.points)
+            below = below or Contrast.of_mean(model, replace(query, points=low))
+            yield (Contrast.of_mean(model, replace(query, points=high)) - below).times(1 / span)
 
 
 def intercept_name(terms: list[Term]) -> str:

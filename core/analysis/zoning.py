@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.cluster import KMeans
 
 from .. import limits
 from ..errors import InputError
@@ -149,6 +148,8 @@ class _Field:
         return float(between / (np.square(self.values).sum(1) @ self.areas))
 
     def divided(self, classes: int) -> np.ndarray:
+        from sklearn.cluster import KMeans  # slow to import
+
         some = self.smooth[evenly(len(self.smooth), CLUSTERED)]
         classes = min(classes, len(np.unique(some.round(4), axis=0)))
         zone = KMeans(classes, n_init=2, random_state=0).fit(some).predict(self.smooth)

@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.stats import wasserstein_distance
-from sklearn.cluster import KMeans
 
 from ..numerics.chunks import evenly
 from .folds import deal
@@ -21,6 +19,9 @@ def matching_folds(
     place: np.ndarray, site: np.ndarray, cells: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Each row's fold: sites, or clusters of them of the best size, are dealt out whole."""
+    from scipy.stats import wasserstein_distance  # both are slow to import
+    from sklearn.cluster import KMeans
+
     _, first, site = np.unique(site, return_index=True, return_inverse=True)
     sites = place[first]
     wanted, some = KDTree(sites).query(cells)[0], evenly(len(sites), CLUSTERED)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy import sparse, stats
+from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.special import ndtr, ndtri
 
@@ -80,6 +80,8 @@ def _without_space(
     scale: Scale, y: torch.Tensor, side: np.ndarray
 ) -> tuple[float, Scale, np.ndarray]:
     """A censored Gaussian on this scale: its log-likelihood, and the values that it expects."""
+    from scipy import stats  # slow to import
+
     z, some = array(scale.forward(y)), evenly(len(y), RANKED)
     exact, below, above = (z[some][side[some] == each] for each in (0, BELOW, ABOVE))
     normal = stats.norm(*stats.norm.fit(stats.CensoredData(exact, left=below, right=above)))
