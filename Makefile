@@ -45,7 +45,8 @@ lint: $(READY)
 pytest: $(READY)
 	$(RUN) pytest $(ARGS)
 
-test-long: $(READY) ## The property tests on many more surveys; SEEDS=63:126 draws others
+test-long: $(READY) ## The slow tests, and the property tests on many more surveys; SEEDS=63:126 draws others
+	$(RUN) pytest -m long $(ARGS)
 	SEEDS=$(or $(SEEDS),0:63) $(RUN) pytest tests/processing/test_properties.py $(ARGS)
 
 # QGIS 3.40's desktop crashes off screen, on an empty clipboard, so this one needs an X server.

@@ -61,7 +61,7 @@ def test_the_zip_meets_the_plugin_sites_rules(package):
     )
 
 
-@pytest.mark.parametrize("through_a_wheel", [False, True])
+@pytest.mark.parametrize("through_a_wheel", [pytest.param(False, marks=pytest.mark.long), True])
 def test_pip_installs_a_whole_core_that_works_without_qgis(through_a_wheel, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(

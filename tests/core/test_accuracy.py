@@ -170,6 +170,7 @@ class TestMeuse:
         assert far_width.min() > 1.5 * np.median(near_width)
         assert far.quantile(0.001).min() >= 0
 
+    @pytest.mark.long
     def test_unknown_fields_still_give_intervals_that_hold(self):
         x = np.column_stack([self.data[name] for name in ("copper", "lead", "elev", "dist")])
         fold, covered = np.random.default_rng(0).permutation(len(x)) % 4, []
@@ -213,6 +214,7 @@ def test_single_precision_does_not_show_in_the_results(noise, monkeypatch):
     np.testing.assert_allclose(usual.variance, exact.variance, rtol=0.01)
 
 
+@pytest.mark.long
 def test_accuracy_has_no_cliff_where_one_solve_gives_way_to_patches():
     rng = np.random.default_rng(0)
     coords, x = rng.random((3100, 2)), rng.normal(size=(3100, 5))

@@ -24,6 +24,7 @@ def test_morans_i_and_losh_match_esda():
 
 
 @pytest.mark.parametrize(("case", "ratio"), [("linear", 1.0), ("nonlinear", 0.6)])
+@pytest.mark.long
 def test_effects_recover_the_truth_at_least_as_well_as_gwr(case, ratio):
     known, new, errors = example(case, 600, 0), example(case, 200, 1), []
     for preset in ("gwr", "balanced"):
@@ -45,6 +46,7 @@ def test_a_rare_flags_effect_shrinks_to_the_global_one(preset):
     np.testing.assert_allclose(effect[coords.min(1) > 700], 5, atol=1.5)
 
 
+@pytest.mark.long
 def test_attention_links_two_distant_regions():
     known, new = example("two_regions", 1500, 0), example("two_regions", 600, 1)
     model = DeepGNNWR().fit(known.covariates, known.columns["value"], known.coords)

@@ -32,7 +32,9 @@ def test_crps_matches_the_gaussians_closed_form():
     assert scores["coverage90"] == np.mean(np.abs(y) <= stats.norm.ppf(0.95))
 
 
-@pytest.mark.parametrize("distribution", ["automatic", "diffusion"])
+@pytest.mark.parametrize(
+    "distribution", ["automatic", pytest.param("diffusion", marks=pytest.mark.long)]
+)
 def test_two_modes_are_found(distribution):
     known, new = example("two_modes", 4000, 0), example("two_modes", 500, 1)
     model = DeepGNNWR(distribution=distribution, blend=False).fit(

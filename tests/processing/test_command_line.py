@@ -106,6 +106,7 @@ def test_a_workflow_runs_with_only_what_its_help_requires(name, tmp_path):
     assert len(files) >= 2 and all(path.stat().st_size for path in files.values())
 
 
+@pytest.mark.long
 def test_the_model_validate_and_report(inputs, tmp_path):
     files = {"report": "r.html", "predictions": "p.gpkg", "surprises": "s.gpkg"}
     results(

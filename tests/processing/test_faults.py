@@ -201,6 +201,7 @@ def test_an_output_that_fails_as_it_closes_replaces_none(meuse, tmp_path, monkey
     assert_untouched(tmp_path)
 
 
+@pytest.mark.long
 def test_fifty_runs_grow_neither_memory_nor_processes_nor_files(tmp_path):
     layer, model, me = survey_layer(30), str(tmp_path / "m.gnnwr"), psutil.Process()
 
