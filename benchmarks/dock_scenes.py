@@ -18,6 +18,14 @@ def _report(name: str, seconds: float) -> None:
     print("figure", name, seconds, file=sys.__stdout__, flush=True)
 
 
+def _load(desktop: Desktop, survey: str, crs: str, rasters: tuple[str, ...]) -> None:
+    folder = Path(os.environ["BENCH_DATA"], survey)
+    for name in rasters:
+        desktop.project.addMapLayer(QgsRasterLayer(str(folder / f"{name}.tif"), name))
+    address = f"{(folder / 'samples.csv').as_uri()}?xField=x&yField=y&crs={crs}"
+    desktop.project.addMapLayer(QgsVectorLayer(address, "samples", "delimitedtext"))
+
+
 def scene_meuse(desktop: Desktop) -> None:
     # At start-up, the first plugin would also be charged for Processing, which QGIS loads anyway.
     qgis.utils.unloadPlugin("deep_gnnwr")
@@ -25,11 +33,7 @@ def scene_meuse(desktop: Desktop) -> None:
     assert qgis.utils.loadPlugin("deep_gnnwr") and qgis.utils.startPlugin("deep_gnnwr")
     _report("load", time.perf_counter() - start)
     desktop.wait()
-    folder = Path(os.environ["BENCH_DATA"], "meuse")
-    for name in ("dist", "soil", "ffreq"):
-        desktop.project.addMapLayer(QgsRasterLayer(str(folder / f"{name}.tif"), name))
-    address = f"{(folder / 'samples.csv').as_uri()}?xField=x&yField=y&crs=EPSG:28992"
-    desktop.project.addMapLayer(QgsVectorLayer(address, "samples", "delimitedtext"))
+    _load(desktop, "meuse", "EPSG:28992", ("dist", "soil", "ffreq"))
     desktop.open_dock()
     desktop.dock.data.target.setField("zinc")
     for name, column in (("dist", 0), ("soil", 0), ("ffreq", 0), ("soil", 1), ("ffreq", 1)):
@@ -39,6 +43,26 @@ def scene_meuse(desktop: Desktop) -> None:
     desktop.run()
     assert len(desktop.project.mapLayers()) == 8
     _report("meuse", time.perf_counter() - start)
+
+
+def scene_preview(desktop: Desktop) -> None:
+    dock, rasters = desktop.dock, ("dem", "ndvi", "tir", "twi")
+    desktop.project.clear()
+    _load(desktop, "eberg", "EPSG:31467", rasters)
+    desktop.show_tab(dock.data)
+    dock.data.target.setField("sand")
+    for name in rasters:
+        desktop.tick(name)
+    start = time.perf_counter()
+    desktop.run()
+    _report("eberg", time.perf_counter() - start)
+    dock.maps.cell_size.setValue(3)
+    start = time.perf_counter()
+    dock.redraw()
+    desktop.wait(lambda: dock.preview.layer_id)
+    _report("preview", time.perf_counter() - start)
+    dock.runner.cancel()
+    desktop.wait(lambda: not dock.runner.busy)
 
 
 def scene_clicks(desktop: Desktop) -> None:

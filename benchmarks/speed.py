@@ -25,6 +25,8 @@ _KEPT: list[Any] = []  # QGIS must outlive the function that starts it
 DOCK = {
     "load": "Loading the plugin",
     "meuse": "Meuse, from Run to three layers",
+    "eberg": "Ebergötzen with four rasters, from Run to three layers",
+    "preview": "The same at 11 million cells, from Redraw to a coarse map",
     "click": "Inspecting a place among 20,000 samples (median)",
 }
 
@@ -226,14 +228,12 @@ def speed(bench: Bench) -> None:
     ]
     print_table("A million cells from 5,000 samples, in Python", ["", "Seconds / GB"], rows)
     jobs = {
-        "`train`, 150 rows": ("150x5", 0, 0),
         "`train`, King County, fast": ("king_county", 1, 0),
         "`train`, King County": ("king_county", 0, 0),
         "`train`, 100,000 rows": ("100000x10", 0, 0),
         "`train`, 1,000,000 rows": ("1000000x10", 0, 0),
         "`predictraster`, a million cells": ("5000x0", 0, 10**6),
-        "`predictraster`, a million cells, kriging": ("5000x0", 4, 10**6),
-        "`predictraster`, 25 million cells, kriging": ("5000x0", 4, 25 * 10**6),
+        "`predictraster`, 25 million cells": ("5000x0", 0, 25 * 10**6),
     }
     rows = [
         [label, cell(bench.measure(through_qgis, *job), "seconds", "gb")]
