@@ -36,12 +36,15 @@ def test_crps_matches_the_gaussians_closed_form():
     "distribution", ["automatic", pytest.param("diffusion", marks=pytest.mark.long)]
 )
 def test_two_modes_are_found(distribution):
-    known, new = example("two_modes", 4000, 0), example("two_modes", 500, 1)
+    """On this draw the folds' networks drift apart, and their average would cover only 81%."""
+    known, new = example("two_modes", 6000, 2), example("two_modes", 1000, 99)
     model = DeepGNNWR(distribution=distribution, blend=False).fit(
         known.covariates, known.columns["value"], known.coords
     )
     valley = (new.columns["true_low"] + new.columns["true_high"])[:, None] / 2 + [-0.5, 0.5]
-    mass = np.diff(model.predict_distribution(new.covariates, new.coords).cdf(valley))
+    predicted = model.predict_distribution(new.covariates, new.coords)
+    assert 0.87 < coverage(predicted, new.columns["value"]) < 0.93
+    mass = np.diff(predicted.cdf(valley))
     assert mass.mean() < 0.05  # the truth has none there, and a Gaussian would have a fifth
 
 

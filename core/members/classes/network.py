@@ -22,7 +22,7 @@ from ...data.points import Estimate, Points, Samples
 from ...progress import Progress
 from ...targets.classes import Indicators
 from ...targets.scales import Bounds
-from ..base import Learner, Plan, Trained, averaged
+from ..base import Learner, Plan, Trained
 from ..network.encoder import HIDDEN
 from ..network.head import CONTEXT
 from ..network.layers import zeroed
@@ -134,8 +134,7 @@ def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Train
     folds = [(plan.without(mask), plan.without(~mask)) for mask in plan.paired]
     (steps, batch), roster = effort(plan), []
     for part in progress.split(settings.recipe.networks):
-        fits = fit_in_step(blank, folds, steps, batch, rng, part, VotingRun)
-        final = replace(blank, parameters=averaged([each.parameters for each in fits]))
+        fits, final = fit_in_step(blank, folds, steps, batch, rng, part, VotingRun)
         roster.append(Trained(fits, final, stopped_early=True, local=True))
     return roster
 

@@ -1,7 +1,8 @@
 """Trains one network for each fold, in step, and stops them all when the held-out loss is lowest.
 
 They start from the same parameters and stay close, so their average is one network that has
-learned from every row and predicts at the cost of one.
+learned from every row and predicts at the cost of one. Where they have drifted apart, the average
+can be worse than any of them, which no held-out score would show; then one of them serves alone.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ RATE, DECAY = 0.01, 0.05  # a high rate, since there are only tens to hundreds o
 GROUP = 8  # adjacent rows share neighbours, so a batch of small groups encodes fewer samples
 MOST_CHECKS, PATIENCE = 10, 3
 MOST_CHECKED = 1000  # rows, enough to tell a gain from chance
+CHANCE = 0.01  # of the loss on those rows
 SEEN_AGAIN = 100_000  # with fewer rows each is drawn several times, so its neighbours are kept
 MOST_SHAPED = 50_000  # rows, more than a shaper's steps can draw on
 
@@ -110,6 +112,11 @@ class Run:
             )
         return float(loss(mixture, z, self.limits, member.settings))
 
+    def check_of(self, network: Network) -> float:
+        state = {name: torch.tensor(value) for name, value in network.parameters.items()}
+        self.predictor.module.load_state_dict(state)
+        return self.check()
+
     def snapshot(self) -> Network:
         state = self.predictor.module.state_dict()
         return replace(
@@ -125,8 +132,9 @@ def fit_in_step(
     rng: np.random.Generator,
     progress: Progress,
     new_run: type[Run] = Run,
-) -> list[Network]:
-    """`blank` is the network to train, without parameters; a fold is (samples, held-out rows)."""
+) -> tuple[list[Network], Network]:
+    """Each fold's network, and the final one. `blank` is the network to train, without parameters;
+    a fold is (samples, held-out rows)."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**31)))
         start = blank.new_module()
@@ -147,7 +155,9 @@ def fit_in_step(
             best, lowest, since = [run.snapshot() for run in runs], held_out, 0
         elif since >= PATIENCE:
             break
-    return best
+    average = replace(blank, parameters=averaged([each.parameters for each in best]))
+    drifted = len(runs) > 1 and np.mean([run.check_of(average) for run in runs]) > lowest + CHANCE
+    return best, best[0] if drifted else average
 
 
 def _with_shaper(
@@ -184,8 +194,8 @@ def _fit(plan: Plan, rng: np.random.Generator, progress: Progress) -> list[Train
     (steps, batch), roster = effort(plan), list[Trained]()
     for part in progress.split(settings.recipe.networks):
         fit_shaper = None if roster else target.shaper_fit()  # the first one gives the shape
-        fits = fit_in_step(blank, folds, steps, batch, rng, part.part(0, 0.6 if fit_shaper else 1))
-        final = replace(blank, parameters=averaged([each.parameters for each in fits]))
+        training = part.part(0, 0.6 if fit_shaper else 1)
+        fits, final = fit_in_step(blank, folds, steps, batch, rng, training)
         if fit_shaper:
             runs = [*zip(fits, (kept for kept, _ in folds), strict=True), (final, plan.samples)]
             parts = part.part(0.6, 1, "Training the diffusion model").split(len(runs))
