@@ -44,14 +44,16 @@ def _grades(place: np.ndarray) -> list[np.ndarray]:
     while not taken.all():
         size /= 2
         position = (place - corner) / size
-        cell = sites_of(np.floor(position))
+        cell = sites_of(floor := np.floor(position))
         # Once the cells are finer than the samples lie, all that are left make the last set.
         if cell.max() + 1 > 0.6 * len(place) or len(grades) > 30:
             return [*grades, np.flatnonzero(~taken)]
-        order = np.lexsort([np.square(position % 1 - 0.5).sum(1), ~taken, cell])
-        first = order[np.diff(cell[order], prepend=-1) > 0]
-        grades.append(first[~taken[first]])
-        taken[first] = True
+        off_centre = np.where(taken, -1, np.square(position - floor - 0.5).sum(1))
+        least = np.full(cell.max() + 1, np.inf)
+        np.minimum.at(least, cell, off_centre)
+        central = np.flatnonzero((off_centre == least[cell]) & ~taken)
+        grades.append(central[np.unique(cell[central], return_index=True)[1]])
+        taken[grades[-1]] = True
     return grades
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -32,8 +32,18 @@ from .trend import linear_inputs
 SINGLE_PRECISION_SIGNAL = 300  # with more signal to the noise, rounding would show in the variance
 
 
+def _features(kernel: Kernel, scale: Scale, points: Points) -> Features:
+    return kernel.features(points, linear_inputs(points, scale))
+
+
+def _with_known_slopes(features: Features, doubt: Tensor) -> Features:
+    return features | {"linear": features["linear"] @ doubt}
+
+
 @dataclass
 class KrigingPredictor:
+    """Its systems must not refer back to it: a cycle would keep all the samples' arrays alive."""
+
     kernel: Kernel
     scale: Scale
     offset: Callable[[Points], Tensor]  # the trend on the scale, taken off before the solve
@@ -52,8 +62,9 @@ class KrigingPredictor:
         signal = (self.kernel.variance(features) / features["noise"][:, 0]).mean()
         return torch.float32 if signal < SINGLE_PRECISION_SIGNAL else torch.float64
 
-    def features(self, points: Points) -> Features:
-        return self.kernel.features(points, linear_inputs(points, self.scale))
+    @cached_property
+    def features(self) -> Callable[[Points], Features]:
+        return partial(_features, self.kernel, self.scale)
 
     @cached_property
     def _exact(self) -> Systems:
@@ -67,9 +78,10 @@ class KrigingPredictor:
 
     @cached_property
     def _for_variances(self) -> Systems:
+        features, doubt = self.features, self._slopes_doubt
         return replace(
             self._exact,
-            features=lambda points: self._with_known_slopes(self.features(points)),
+            features=lambda points: _with_known_slopes(features(points), doubt),
             patches=self.variance_patches or self.patches,
         )
 
@@ -80,9 +92,6 @@ class KrigingPredictor:
         design = features["linear"] / features["noise"].sqrt()
         precision = design.T @ design + torch.eye(design.shape[1]).to(design)
         return torch.linalg.cholesky(precision).inverse().T
-
-    def _with_known_slopes(self, features: Features) -> Features:
-        return features | {"linear": features["linear"] @ self._slopes_doubt}
 
     def shifts(self, query: Points, features: Features) -> Tensor:
         """The kriged residuals, with a column for each that the samples' values have."""
@@ -115,7 +124,7 @@ class KrigingPredictor:
         """The residual and its SD."""
         features, apart = self.features(query), self.variance_patches is not None
         centre = self.shifts(query, features)[:, 0] if apart else torch.zeros_like(query.noise)
-        features = self._with_known_slopes(features) if apart else features
+        features = _with_known_slopes(features, self._slopes_doubt) if apart else features
         variance = self.kernel.variance(features)
         for group in (self._for_variances if apart else self._exact).groups(query, features):
             cross = self.kernel.between(group.asked, group.known, self.dtype)

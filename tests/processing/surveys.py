@@ -69,7 +69,7 @@ class Case:
     def drawn(cls, seed):
         rng = np.random.default_rng(seed)
         layout, target = (list(each)[seed % len(each)] for each in (LAYOUTS, TARGETS))
-        preset = str(rng.choice(list(RECIPES), p=[0.15, 0.4, 0.05, 0.2, 0.2]))
+        preset = str(rng.choice(list(RECIPES), p=[0.2, 0.3, 0.05, 0.15, 0.15, 0.15]))
         kinds = [
             name
             for name, kind in KINDS.items()
