@@ -19,6 +19,7 @@ from ..training.fitting import Fit
 from .autocorrelation import losh, morans_i, neighbour_weights
 from .importance import Importance
 from .methods import OURS
+from .summary import rival_scores
 
 
 @dataclass
@@ -118,6 +119,10 @@ def evaluate_fit(
         "close to the mark by design: Validate gives a fully independent check."
     )
     mean, quantiles = model.blend.target.answer(fit.out_of_fold)
+    first, *others = description.kind.rivals
+    scores = {OURS: description.scores, first: description.linear_scores}
+    if "OLS" in others:  # a target of 0 and 1 is a number too
+        scores["OLS"] = rival_scores(fit, "OLS")
     return evaluation_class(description.kind)(
         description,
         folds,
@@ -131,7 +136,7 @@ def evaluate_fit(
         mean,
         fit.out_of_fold.variance,
         quantiles,
-        {OURS: description.scores, description.kind.rivals[0]: description.linear_scores},
+        scores,
         importance.percentages() if with_importance else {},
         fit.survey.suspect,
         model,

@@ -20,16 +20,26 @@ from .findings import findings
 GATED = 500  # samples, enough for a mean share to a percent
 
 
-def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -> Description:
-    model, target, coding = fit.model, fit.model.blend.target, fit.model.encoding.coding
-    observed, exposure = fit.survey.observed[model.held], fit.survey.exposure[model.held]
-    rival = plain_method(fit.survey.kind.rivals[0], fit.survey)
+def _held_out_scores(fit: Fit, mean: np.ndarray, quantiles: np.ndarray) -> dict[str, float]:
+    survey, held = fit.survey, fit.model.held
+    return fit.model.blend.target.scores(
+        survey.observed[held], mean, quantiles, survey.exposure[held]
+    )
+
+
+def rival_scores(fit: Fit, name: str) -> dict[str, float]:
+    """Of a plain method, on the fit's own folds."""
+    rival, exposure = plain_method(name, fit.survey), fit.survey.exposure[fit.model.held]
     lines = [rival(fold.panel.samples, fold.query.points) for fold in fit.folds]
     mean, quantiles = (np.concatenate(part) for part in zip(*lines, strict=True))
+    return _held_out_scores(fit, mean * exposure, quantiles * exposure[:, None])
+
+
+def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -> Description:
+    model, target, coding = fit.model, fit.model.blend.target, fit.model.encoding.coding
     shares: dict[str, float] = defaultdict(float)
     for member, share in zip(model.panel.members, model.blend.shares.values[0], strict=True):
         shares[member.name] += float(share)
-    ours = target.answer(fit.out_of_fold)
     return Description(
         model.settings,
         context.target,
@@ -44,8 +54,8 @@ def describe(fit: Fit, context: Context, origin: Origin, decisions: list[str]) -
         fit.survey.kind_name,
         dict(shares),
         _mean_gates(model),
-        target.scores(observed, *ours, exposure),
-        target.scores(observed, mean * exposure, quantiles * exposure[:, None], exposure),
+        _held_out_scores(fit, *target.answer(fit.out_of_fold)),
+        rival_scores(fit, fit.survey.kind.rivals[0]),
         origin,
         list(dict.fromkeys(decisions)),
         fit.survey.labels,

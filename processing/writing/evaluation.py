@@ -26,6 +26,11 @@ from .loading import present
 from .styles import Graded
 from .vectors import NUMBER, TEXT, ExtendedLayer, Sink, make_fields
 
+# The scores that the other methods also give as results.
+COMPARED = {
+    score.result for kind in KINDS.values() for score in kind.scores.values() if score.ranks
+}
+
 
 def declare(algorithm: Algorithm, all_rivals: bool, by_default: bool) -> None:
     algorithm.add(
@@ -72,7 +77,7 @@ def declare(algorithm: Algorithm, all_rivals: bool, by_default: bool) -> None:
         for kind in KINDS.values()
         for key in kind.rivals[: None if all_rivals else 1]
         for score in kind.scores.values()
-        if score.ranks
+        if score.result in COMPARED
     }
     for name, label in numbers.items():
         algorithm.addOutput(QgsProcessingOutputNumber(name, tr(label)))
@@ -106,7 +111,7 @@ def write(
         if method == OURS:
             run.results |= {score.result: value for score, value in scores}
         else:
-            run.results |= {f"{method}_{s.result}": value for s, value in scores if s.ranks}
+            run.results |= {f"{method}_{s.result}": v for s, v in scores if s.result in COMPARED}
     run.results |= {"MORANS_I": answer["morans_i"], "LOSH": answer["losh"]} | answer["ratios"]
     _write_findings(run, answer["description"].findings)
     if run.given("IMPORTANCE"):

@@ -73,7 +73,8 @@ class Case:
         kinds = [
             name
             for name, kind in KINDS.items()
-            if name != "counts" and (RECIPES[preset].networks or not kind.needs_network)
+            if name not in ("counts", "classes", "presence")
+            and (RECIPES[preset].networks or not kind.needs_network)
         ]
         kind = str(rng.choice(kinds)) if rng.random() < 0.4 else "automatic"
         kind = "counts" if target == "counts" and rng.random() < 0.7 else kind

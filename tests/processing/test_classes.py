@@ -118,6 +118,8 @@ def test_two_classes_give_one_map_and_a_boolean_keeps_its_mean(
     assert (dataset.RasterCount, dataset.GetRasterBand(1).GetDescription()) == (1, band)
     assert results["BRIER"] < 0.1 and np.mean((fields[band] > 0.5) == (soils.truth == 0)) > 0.95
     assert np.array_equal(fields.get("pred_mean"), fields.get("p_1"))
+    if band == "p_1" and not distribution:
+        assert results["RMSE"] < results["OLS_RMSE"] and results["CRPS"] < results["OLS_CRPS"]
 
 
 def test_simulation_gives_each_class_its_area(soils):

@@ -115,7 +115,8 @@ def test_a_map_holds_what_its_cells_get_as_points(trial):
     assert_same(points, cells, 2e-3)
     np.testing.assert_array_equal(cells["outside"], points["outside"])
     ends = np.concatenate([points[quantile_name(each)] for each in (5.5, 94.5)])
-    np.testing.assert_allclose(cells[""], ends, atol=2e-3 * points["pred_sd"].max())
+    bands = read_raster(files["QUANTILE_BANDS"]).ravel()
+    np.testing.assert_allclose(bands, ends, atol=2e-3 * points["pred_sd"].max())
 
 
 def test_the_order_of_rows_fields_and_rasters_changes_nothing(trial, tmp_path):
@@ -126,8 +127,8 @@ def test_the_order_of_rows_fields_and_rasters_changes_nothing(trial, tmp_path):
 
 def test_other_units_change_nothing(trial, tmp_path):
     survey = Survey(trial.survey.case)
-    # Counts have no unit, and only 1 and 100 are taken for the top of a share.
-    factor = {"counts": 1, "percent": 0.01}.get(survey.case.target, 1e-6)
+    # Counts and presence have no unit, and only 1 and 100 are taken for the top of a share.
+    factor = {"counts": 1, "binary": 1, "percent": 0.01}.get(survey.case.target, 1e-6)
     survey.convert(factor)
     # A conversion changes the last digits, which a long training can magnify.
     within = 0.15 if survey.case.preset in ("balanced", "thorough") else 0.05
@@ -149,8 +150,8 @@ def test_every_analysis_gives_numbers(trial):
 
 
 def test_simulated_fields_are_whole(trial):
-    if trial.survey.case.preset == "gwr":
-        pytest.skip("classic GWR has no spatial correlation to draw from")
+    if trial.survey.case.preset in ("gwr", "mgwr"):
+        pytest.skip("GWR has no spatial correlation to draw from")
     drawn = run(
         "simulate",
         **trial.model | trial.grid,
