@@ -82,3 +82,7 @@ def test_the_curve_of_a_linear_effect_has_the_coefficients_slope(northern, tmp_p
     assert slope == pytest.approx(read(local)[f"b_{NAME}"].mean(), rel=0.05)
     with pytest.raises(QgsProcessingException, match="Cannot open the model"):
         run("curves", MODEL=str(tmp_path / "none.gnnwr"), OUTPUT="memory:")
+
+
+def test_zero_has_no_sign():
+    assert (readable(-0.0), readable(-1e-7)) == ("0", "-1e-07")
