@@ -113,7 +113,7 @@ class Run:
         return float(loss(mixture, z, self.limits, member.settings))
 
     def check_of(self, network: Network) -> float:
-        state = {name: torch.tensor(value) for name, value in network.parameters.items()}
+        state = {name: self.held.points.tensor(each) for name, each in network.parameters.items()}
         self.predictor.module.load_state_dict(state)
         return self.check()
 
