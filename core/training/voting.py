@@ -26,7 +26,6 @@ from .holding_out import Fold
 from .survey import Survey
 
 PARTS = 4  # a row's vote is calibrated on the other three
-
 FLOOR = 0.05  # where a rough probability starts to bend, for a class that holds all the rows
 FEW_CLASSES = 20  # the commonest say well enough which covariates matter
 

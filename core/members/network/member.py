@@ -44,10 +44,16 @@ class Network:
     def new_module(self) -> Weighting:
         return Weighting(self.layout, self.settings, self.scale, self.components)
 
+    def load_into(self, module: Weighting) -> None:
+        device = module.slopes.device
+        module.load_state_dict(
+            {name: torch.tensor(value, device=device) for name, value in self.parameters.items()}
+        )
+
     def fitted_module(self) -> Weighting:
         with torch.random.fork_rng(devices=[]):
             module = self.new_module()
-        module.load_state_dict({key: torch.tensor(v) for key, v in self.parameters.items()})
+        self.load_into(module)
         return module.requires_grad_(False)
 
     def bind(self, samples: Samples) -> NetworkPredictor:

@@ -113,8 +113,7 @@ class Run:
         return float(loss(mixture, z, self.limits, member.settings))
 
     def check_of(self, network: Network) -> float:
-        state = {name: self.held.points.tensor(each) for name, each in network.parameters.items()}
-        self.predictor.module.load_state_dict(state)
+        network.load_into(self.predictor.module)
         return self.check()
 
     def snapshot(self) -> Network:
